@@ -1,0 +1,200 @@
+# Options. Set any of them with --KEY VALUE.
+bundle_root: {_target_: uqseg.bundles.bundle_root, name: retouch_uq}
+dataset_dir: null
+model_dir: $str(@bundle_root) + '/models'
+device: "$'cuda' if torch.cuda.is_available() else 'cpu'"
+amp: true
+seed: 0
+method: mc_dropout
+class_names: []
+
+val_share: 0.15
+calibration_share: 0.15
+test_share: 0.2
+keep_given_splits: true
+train_groups: []
+
+image_size: [512, 512] # depth, lateral
+intensity_percentiles: [1, 99.5]
+widths: [32, 64, 128, 256, 512]
+dropout: 0.1
+
+epochs: 100
+steps_per_epoch: 200
+val_interval: 5
+batch_size: 16
+patch_size: [256, 256]
+foreground_share: 0.6
+learning_rate: 2.0e-3
+weight_decay: 0.01
+
+check_options:
+  _target_: uqseg.options.check
+  path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir"}
+  flag: {amp: "@amp", keep_given_splits: "@keep_given_splits"}
+  whole: {seed: "@seed"}
+  count: {epochs: "@epochs", val_interval: "@val_interval", batch_size: "@batch_size"}
+  count_or_auto: {steps_per_epoch: "@steps_per_epoch"}
+  below_one:
+    val_share: "@val_share"
+    calibration_share: "@calibration_share"
+    test_share: "@test_share"
+    dropout: "@dropout"
+  share: {foreground_share: "@foreground_share"}
+  positive: {learning_rate: "@learning_rate"}
+  number: {weight_decay: "@weight_decay"}
+  counts: {widths: "@widths"}
+  size_2d: {image_size: "@image_size", patch_size: "@patch_size"}
+  percentiles: {intensity_percentiles: "@intensity_percentiles"}
+  names: {class_names: "@class_names", train_groups: "@train_groups"}
+
+# Data
+runtime: {_target_: uqseg.runtime.Runtime, device: "@device", amp: "@amp"}
+splits:
+  _target_: uqseg.data.splits.Splits
+  cases:
+    _target_: uqseg.data.discovery.find_cases
+    dataset_dir: "@dataset_dir"
+    layout: {_target_: scripts.retouch_cases, _mode_: callable}
+  shares: {val: "@val_share", calibration: "@calibration_share", test: "@test_share"}
+  seed: "@seed"
+  keep_given: "@keep_given_splits"
+  train_groups: "@train_groups"
+prepare: {_target_: scripts.PrepareBScans, size: "@image_size", percentiles: "@intensity_percentiles"}
+read_label: {_target_: uqseg.data.preprocess.ReadLabeld}
+classes:
+  _target_: uqseg.data.classes.find_classes
+  train: "@train#dataset"
+  val: "@validate#dataset"
+  names: "@class_names"
+  only: fluid
+patch_margin: 0.3 # context for the warp
+augmentation:
+  - {_target_: scripts.Warp, size: "@patch_size", degrees: 15, zoom: 1.35}
+  - {_target_: uqseg.training.augment.Mirror, axes: [1]} # lateral only: depth has a direction
+  - {_target_: uqseg.training.augment.Blur}
+  - {_target_: uqseg.training.augment.Gamma, limit: 1.5}
+  - {_target_: uqseg.training.augment.Brightness, gain: 0.25, offset: 0.1}
+  - {_target_: uqseg.training.augment.Noise, sigma: 0.08, prob: 0.3}
+
+# Network
+methods:
+  baseline: {_target_: uqseg.sampling.methods.Method}
+  mc_dropout: {_target_: uqseg.sampling.methods.MCDropout}
+chosen_method: {_target_: uqseg.options.choose, option: method, name: "@method", table: "@methods"}
+network_def: {_target_: scripts.UNet, out_channels: $@classes.channels, widths: "@widths", dropout: "@dropout"}
+network: $@runtime.place(@network_def)
+loss: {_target_: DiceCELoss, include_background: false, to_onehot_y: true, softmax: true, batch: true}
+optimizer:
+  _target_: torch.optim.AdamW
+  params: $@network.parameters()
+  lr: "@learning_rate"
+  weight_decay: "@weight_decay"
+  fused: true
+schedule:
+  _target_: LrScheduleHandler
+  print_lr: false
+  epoch_level: false
+  lr_scheduler:
+    _target_: uqseg.training.schedule.warm_cosine
+    optimizer: "@optimizer"
+    epochs: "@train#trainer#max_epochs"
+    steps_per_epoch: $len(@train#dataloader)
+
+train:
+  preprocessing:
+    _target_: Compose
+    transforms: ["@prepare", "@read_label", {_target_: uqseg.data.preprocess.ForTrainingd}]
+  dataset:
+    _target_: uqseg.data.preprocess.LoadedDataset
+    data: $@splits.items('train')
+    transform: "@train#preprocessing"
+  dataloader:
+    _target_: uqseg.training.patches.PatchLoader
+    dataset: "@train#dataset"
+    classes: "@classes"
+    patch_size: "@patch_size"
+    batch_size: "@batch_size"
+    steps: "@steps_per_epoch"
+    foreground_share: "@foreground_share"
+    margin: "@patch_margin"
+    seed: "@seed"
+  inferer: {_target_: SimpleInferer}
+  handlers:
+    - _target_: uqseg.training.monitor.Monitor
+      model_dir: "@model_dir"
+      validator: "@validate#evaluator"
+      views: {_target_: scripts.bscan_views, _mode_: callable}
+    - "%schedule"
+    - {_target_: ValidationHandler, validator: "@validate#evaluator", interval: "@val_interval"}
+    - _target_: uqseg.training.saver.ModelSaver
+      model_dir: "@model_dir"
+      validator: "@validate#evaluator"
+      dataset: "@train#dataset"
+      splits: "@splits"
+      recipe:
+        _target_: uqseg.model.Recipe
+        bundle: retouch_uq
+        method: "@method"
+        architecture: $@network_def.architecture
+        classes: "@classes"
+        preprocessing: $@prepare.settings
+        patch_size: "@patch_size"
+      settings:
+        seed: "@seed"
+        batch_size: "@batch_size"
+        learning_rate: "@learning_rate"
+        weight_decay: "@weight_decay"
+        foreground_share: "@foreground_share"
+  trainer:
+    _target_: SupervisedTrainer
+    max_epochs: "@epochs"
+    device: $@runtime.device
+    amp: $@runtime.amp
+    train_data_loader: "@train#dataloader"
+    prepare_batch: {_target_: uqseg.training.augment.Augment, steps: "@augmentation"}
+    network: "@network"
+    optimizer: "@optimizer"
+    loss_function: "@loss"
+    inferer: "@train#inferer"
+    train_handlers: "@train#handlers"
+    optim_set_to_none: true
+    decollate: false
+
+validate:
+  preprocessing: {_target_: Compose, transforms: ["@prepare", "@read_label"]}
+  dataset:
+    _target_: uqseg.data.preprocess.LoadedDataset
+    data: $@splits.items('val')
+    transform: "@validate#preprocessing"
+  dataloader: {_target_: uqseg.evaluator.ScanLoader, dataset: "@validate#dataset"}
+  inferer:
+    _target_: uqseg.sampling.inferer.SamplingInferer
+    method: "@methods#baseline"
+    tiling: {_target_: uqseg.sampling.tiling.Slices}
+    amp: "@amp"
+  postprocessing:
+    _target_: Compose
+    transforms:
+      - {_target_: uqseg.results.postprocess.ToScanGridd}
+      - {_target_: uqseg.results.postprocess.Measured, classes: "@classes"}
+  key_metric:
+    val_dice: {_target_: uqseg.results.scores.MeanCaseDice}
+  evaluator:
+    _target_: uqseg.evaluator.ScanEvaluator
+    device: $@runtime.device
+    val_data_loader: "@validate#dataloader"
+    network: "@network"
+    inferer: "@validate#inferer"
+    postprocessing: "@validate#postprocessing"
+    key_val_metric: "@validate#key_metric"
+
+training:
+  - {_target_: uqseg.launch.start, bundle_root: "@bundle_root"}
+  - "@check_options"
+  - "@chosen_method"
+  - $@runtime.start_training(@seed)
+  - $@network_def.check_sizes(image_size=@image_size, patch_size=@patch_size)
+  - $@chosen_method.check(@network_def)
+  - $@train#trainer.run()
+run: "%training"

@@ -1,0 +1,55 @@
+"""The 2D U-Net."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from uqseg.network import Dropout, Network
+
+
+def _block(inputs: int, width: int, dropout: float) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for channels in (inputs, width):
+        layers += [nn.Conv2d(channels, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
+    return nn.Sequential(*layers, Dropout(dropout))
+
+
+class _Up(nn.Module):
+    def __init__(self, below: int, width: int, dropout: float) -> None:
+        super().__init__()
+        self.enlarge = nn.ConvTranspose2d(below, width, 2, stride=2)
+        self.block = _block(2 * width, width, dropout)
+
+    def forward(self, below: Tensor, skip: Tensor) -> Tensor:
+        return self.block(torch.cat([skip, self.enlarge(below)], 1))
+
+
+class UNet(Network):
+    """From B-scans (batch, 1, depth, lateral) to logits.
+
+    Batch norm follows every 3x3 convolution, and dropout every block but the bottleneck. MONAI's `BasicUNet` drops
+    out after each convolution instead, the bottleneck's too.
+    """
+
+    def __init__(self, out_channels: int, widths: Sequence[int] = (64, 128, 256, 512, 1024), dropout: float = 0.2):
+        super().__init__(
+            architecture={"out_channels": out_channels, "widths": list(widths), "dropout": dropout},
+            size_multiple=2 ** (len(widths) - 1),
+        )
+        self.encoder = nn.ModuleList(_block(inputs, width, dropout) for inputs, width in pairwise([1, *widths[:-1]]))
+        self.bottleneck = _block(widths[-2], widths[-1], 0.0)
+        self.decoder = nn.ModuleList(_Up(below, width, dropout) for below, width in pairwise(reversed(widths)))
+        self.head = nn.Conv2d(widths[0], out_channels, 1)
+
+    def forward(self, image: Tensor) -> Tensor:
+        skips = []
+        features = image
+        for block in self.encoder:
+            skips.append(block(features))
+            features = nn.functional.max_pool2d(skips[-1], 2)
+        features = self.bottleneck(features)
+        for up in self.decoder:
+            features = up(features, skips.pop())
+        return self.head(features)

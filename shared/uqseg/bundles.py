@@ -1,0 +1,48 @@
+"""Finding a bundle by name or path, and making `scripts` mean that bundle's package."""
+
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from .errors import UqsegError
+from .files import as_path, read_json
+
+_CHECKOUT = Path(__file__).resolve().parents[2] / "bundles"
+_METADATA = Path("configs", "metadata.json")
+
+
+def known_bundles() -> dict[str, Path]:
+    return {path.parents[1].name: path.parents[1] for path in sorted(_CHECKOUT.glob(f"*/{_METADATA}"))}
+
+
+def find_bundle(name_or_path: str) -> Path:
+    """The folder of a bundle that a user named."""
+    known = known_bundles()
+    root = known.get(name_or_path, as_path(name_or_path))
+    if not (root / _METADATA).is_file():
+        raise UqsegError(f"No bundle {name_or_path!r}. Give a bundle's folder, or one of: {', '.join(known)}.")
+    return root
+
+
+def bundle_root(name: str) -> str:
+    """The folder of the running bundle, wherever it was copied to. MONAI puts it second on `sys.path`."""
+    for entry in [*sys.path[1:], *sys.path[:1]]:
+        metadata = Path(entry) / _METADATA
+        if metadata.is_file() and read_json(metadata).get("bundle") == name:
+            return str(Path(entry).resolve())
+    return str(find_bundle(name))
+
+
+def activate(root: Path) -> ModuleType:
+    """Import the bundle's `scripts`, in place of another bundle's or of one in the working folder."""
+    source = root.resolve() / "scripts" / "__init__.py"
+    if getattr(sys.modules.get("scripts"), "__file__", None) != str(source):
+        spec = importlib.util.spec_from_file_location("scripts", source)
+        if not source.is_file() or spec is None or spec.loader is None:
+            raise UqsegError(f"{root} has no scripts package. Set --bundle_root to the bundle's folder.")
+        for name in [name for name in sys.modules if name.partition(".")[0] == "scripts"]:
+            del sys.modules[name]
+        sys.modules["scripts"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules["scripts"])
+    return sys.modules["scripts"]

@@ -1,0 +1,107 @@
+"""The `uqseg` command: a thin front on the bundles' configs."""
+
+import sys
+from collections.abc import Sequence
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+from fire.parser import DefaultParseValue
+
+from . import __version__, console
+from .bundles import activate, find_bundle
+from .errors import UqsegError, nearest, user_error
+from .files import as_path
+from .launch import is_path_option, refuse_unknown, typed_options
+from .options import one_of
+
+USAGE = """\
+usage: uqseg train    BUNDLE DATA [--model_dir MODEL] [--preset small|paper] [--KEY VALUE ...]
+       uqseg predict  BUNDLE DATA [--model_dir MODEL] [--output_dir OUT] [--KEY VALUE ...]
+       uqseg evaluate BUNDLE DATA [--model_dir MODEL] [--output_dir OUT] [--KEY VALUE ...]
+       uqseg simulate BUNDLE FOLDER [--scans N] [--seed N] [--shape X,Y,Z]
+       uqseg demo     [--output_dir runs/demo]
+
+BUNDLE  retouch_uq (fluid in OCT), costa_effens (vessels in TOF-MRA), or a bundle's folder
+DATA    a data set folder, a case list (.csv), or one scan
+MODEL   runs/BUNDLE/model unless given
+OUT     runs/BUNDLE/out unless given
+KEY     any key of the bundle's configs, such as method, samples, epochs, seed, device, amp or split"""
+
+WORKFLOWS = {
+    "train": ("training", "train", ["train.yaml"]),
+    "predict": ("inference", "infer", ["inference.yaml"]),
+    "evaluate": ("evaluation", "infer", ["inference.yaml", "evaluate.yaml"]),
+}
+
+
+def run_workflow(command: str, bundle: str, data: Any, /, *, preset: Any = None, **overrides: Any) -> None:
+    """Do what `uqseg COMMAND BUNDLE DATA --KEY VALUE` does, and raise `UqsegError` on bad input."""
+    root = find_bundle(bundle)
+    run_id, kind, names = WORKFLOWS[command]
+    files = [root / "configs" / name for name in names]
+    if preset is not None:
+        files.append(root / "configs" / f"{one_of('preset', preset, ('small', 'paper'))}.yaml")
+    refuse_unknown(overrides, files, also=["preset"])
+
+    runs = Path("runs", root.name)
+    overrides = {"bundle_root": root, "dataset_dir": data, "model_dir": runs / "model"} | overrides
+    if command != "train":
+        overrides.setdefault("output_dir", runs / "out")
+    # MONAI reads config syntax in strings only, so a Path arrives as it was typed.
+    overrides = {key: as_path(value) if is_path_option(key) else value for key, value in overrides.items()}
+
+    from monai.bundle import ConfigWorkflow
+
+    workflow = ConfigWorkflow([str(file) for file in files], run_id=run_id, workflow_type=kind, **overrides)
+    try:
+        workflow.initialize()
+        workflow.run()
+        workflow.finalize()
+    except RuntimeError as error:
+        if cause := user_error(error):
+            raise cause from None
+        raise
+
+
+def _call(function: Any, *arguments: Any, options: dict[str, Any]) -> None:
+    known = list(signature(function).parameters)[len(arguments) :]
+    for name in options.keys() - known:
+        raise UqsegError(f"Unknown option --{name}. Did you mean --{nearest(name, known)}?")
+    function(*arguments, **options)
+
+
+def run_command(words: Sequence[str]) -> None:
+    plain, typed = typed_options(words)
+    if "version" in typed:
+        print(f"uqseg {__version__}")
+        return
+    if not plain or typed.keys() & {"h", "help"}:
+        print(USAGE)
+        return
+    for name, text in typed.items():
+        if is_path_option(name) and text in ("", "True"):
+            raise UqsegError(f"--{name} needs a path after it.")
+    options = {name: text if is_path_option(name) else DefaultParseValue(text) for name, text in typed.items()}
+
+    command, *arguments = plain
+    commands = [*WORKFLOWS, "simulate", "demo"]
+    if command not in commands:
+        raise UqsegError(f"Unknown command {command!r}. Did you mean {nearest(command, commands)}?")
+    if len(arguments) != (0 if command == "demo" else 2):
+        wanted = "options only" if command == "demo" else "a bundle and one path"
+        raise UqsegError(f"uqseg {command} takes {wanted}, but got {arguments}. See uqseg --help.")
+
+    if command == "demo":
+        from .demo import run_demo
+
+        _call(run_demo, options=options)
+    elif command == "simulate":
+        _call(activate(find_bundle(arguments[0])).simulate, as_path(arguments[1]), options=options)
+    else:
+        run_workflow(command, *arguments, **options)
+
+
+def main() -> None:
+    console.take_over()
+    run_command(sys.argv[1:])

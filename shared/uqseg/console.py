@@ -1,0 +1,45 @@
+"""What the console shows: progress bars, a few plain lines, and bad input as one line."""
+
+import logging
+import sys
+from collections.abc import Iterable
+from types import TracebackType
+from typing import Any
+
+from tqdm import tqdm
+
+from .errors import user_error
+
+log = logging.getLogger("uqseg")
+
+
+def progress(items: Iterable[Any] | None = None, *, title: str, unit: str, **options: Any) -> tqdm:
+    """A bar with the time left. In a log file it is redrawn only twice a minute."""
+    interval = 0.2 if sys.stderr.isatty() else 30
+    return tqdm(items, desc=title, unit=unit, mininterval=interval, maxinterval=30, dynamic_ncols=True, **options)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+class _AboveBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(self.format(record))
+
+
+def _explain(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    if cause := user_error(error):
+        print("error:", " ".join(str(cause).splitlines()), file=sys.stderr)
+    elif isinstance(error, KeyboardInterrupt):
+        print("Interrupted.", file=sys.stderr)
+    else:
+        sys.__excepthook__(kind, error, trace)
+
+
+def take_over() -> None:
+    """Set up the console of a command. Library code never calls this."""
+    sys.excepthook = _explain
+    log.handlers = [_AboveBars()]
+    log.setLevel(logging.INFO)
+    log.propagate = False

@@ -1,0 +1,1 @@
+"""From files on disk to arrays on the network's grid."""

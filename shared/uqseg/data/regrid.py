@@ -1,0 +1,80 @@
+"""Between a scan's own grid and the network's."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from .classes import values_in
+
+
+@dataclass(frozen=True)
+class Regrid:
+    """Reorders, mirrors and resizes the axes. The field of view stays, so the way back is exact.
+
+    Attributes:
+        axes: the scan's axis that each of the network's axes runs along.
+        mirrored: the network's axes that run against the scan's.
+        scan_shape, network_shape: each in its own axis order.
+    """
+
+    axes: tuple[int, ...]
+    mirrored: tuple[int, ...]
+    scan_shape: tuple[int, ...]
+    network_shape: tuple[int, ...]
+
+    def turn(self, voxels: np.ndarray) -> np.ndarray:
+        """A view of a scan's voxels in the network's axis order, at their own size."""
+        return np.flip(voxels.transpose(self.axes), self.mirrored)
+
+    def turn_back(self, voxels: np.ndarray) -> np.ndarray:
+        return np.flip(voxels, self.mirrored).transpose(np.argsort(self.axes))
+
+    @property
+    def turned_shape(self) -> tuple[int, ...]:
+        return tuple(self.scan_shape[axis] for axis in self.axes)
+
+    def image_to_network(self, voxels: np.ndarray) -> Tensor:
+        return resize(torch.from_numpy(np.array(self.turn(voxels), np.float32, order="C")), self.network_shape)
+
+    def label_to_network(self, label: np.ndarray) -> np.ndarray:
+        if self.turned_shape == self.network_shape:
+            return self.turn(label).copy()
+        values = np.array([0, *values_in(label)], np.uint8)
+        # Nearest-neighbour sampling would shift thin structures, so each voxel takes the class that fills most of it.
+        return values[most_probable(self.image_to_network(label == value) for value in values).numpy()]
+
+    def map_to_scan(self, values: Tensor) -> np.ndarray:
+        return self.turn_back(resize(values, self.turned_shape).cpu().numpy())
+
+    def mask_to_scan(self, probabilities: Tensor) -> np.ndarray:
+        """The most probable channel at each of the scan's voxels."""
+        winners = most_probable(resize(channel, self.turned_shape) for channel in probabilities)
+        return self.turn_back(winners.cpu().numpy())
+
+
+def resize(volume: Tensor, shape: Sequence[int]) -> Tensor:
+    """Resize a 3D tensor linearly, averaging where it shrinks. torch can do that for only two axes at a time."""
+
+    def resize_planes(planes: Tensor, size: tuple[int, int]) -> Tensor:
+        if planes.shape[1:] == size:
+            return planes
+        shrinks = planes.shape[1] > size[0] or planes.shape[2] > size[1]
+        return interpolate(planes[:, None], size, mode="bilinear", antialias=shrinks)[:, 0]
+
+    volume = resize_planes(volume, (shape[1], shape[2]))
+    return resize_planes(volume.flatten(1)[None], (shape[0], shape[1] * shape[2])).reshape(*shape)
+
+
+def most_probable(channels: Iterable[Tensor]) -> Tensor:
+    """`argmax` over channels as uint8, holding one at a time; it is also much faster than torch's on a CPU."""
+    remaining = iter(channels)
+    best = next(remaining)
+    winner = torch.zeros_like(best, dtype=torch.uint8)
+    for index, channel in enumerate(remaining, 1):
+        winner = torch.maximum(winner, (channel > best).view(torch.uint8) * index)
+        best = torch.maximum(best, channel)
+    return winner

@@ -1,0 +1,127 @@
+"""Dealing patients into `train`, `val`, `calibration` and `test`."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..console import counted, log
+from ..errors import UqsegError
+from ..options import as_flag, as_names
+from .cases import SPLITS, Case, as_items
+from .split_record import make_record
+
+# A 90% conformal interval needs nine patients, which a data set of forty can spare.
+_CALIBRATION_PATIENTS, _ENOUGH_PATIENTS = 9, 40
+
+
+class Splits:
+    """The labelled cases, split by patient and evenly over vendors or centres.
+
+    Args:
+        shares: the share of the patients for `val`, `calibration` and `test`.
+        keep_given: keep the splits that the data set gives, and deal only the other patients.
+        train_groups: if any, patients of all other vendors or centres go to `test`.
+    """
+
+    def __init__(
+        self,
+        cases: Sequence[Case],
+        *,
+        shares: Mapping[str, float],
+        seed: int,
+        keep_given: Any = True,
+        train_groups: Any = (),
+    ) -> None:
+        labelled = [case for case in cases if case.label]
+        if not labelled:
+            raise UqsegError(
+                f"No labelled cases found: {cases[0].image} and the scans with it have no labels. "
+                "Give a case list with image and label columns, or a folder with images/ and labels/."
+            )
+        if sum(shares.values()) >= 1:
+            raise UqsegError("--val_share, --calibration_share and --test_share leave nothing to train on. Lower them.")
+        if len(labelled) < len(cases):
+            log.info(f"Leaving out {counted(len(cases) - len(labelled), 'scan')} with no label.")
+        if unnamed := sum(not case.patient for case in labelled):
+            log.info(f"No patient is given for {counted(unnamed, 'scan')}, so each counts as a patient of its own.")
+
+        groups = {case.person: case.group for case in labelled}
+        outside = _outside(groups, as_names(train_groups))
+        groups = {person: group for person, group in groups.items() if person not in outside}
+        given = _given_splits([case for case in labelled if case.person in groups]) if as_flag(keep_given) else {}
+        split_of = _deal(groups, given, shares, seed) | dict.fromkeys(outside, "test")
+        self.cases = [replace(case, split=split_of[case.person]) for case in labelled]
+
+        patients = Counter(split_of.values())
+        if not patients["train"] or not patients["val"]:
+            raise UqsegError(
+                f"Training needs a labelled patient in train and one in val, but got {patients['train']} and "
+                f"{patients['val']}. Add patients, or change the case list's split column."
+            )
+        self.patients = {split: patients[split] for split in SPLITS}
+        self.record = make_record(self.cases)
+        log.info("Patients: " + ", ".join(f"{count} {split}" for split, count in self.patients.items()) + ".")
+
+    def items(self, split: str) -> list[dict[str, Any]]:
+        return as_items(case for case in self.cases if case.split == split)
+
+
+def _outside(groups: Mapping[str, str], train_groups: Sequence[str]) -> set[str]:
+    present = set(groups.values())
+    if train_groups and present.isdisjoint(train_groups):
+        raise UqsegError(
+            f"--train_groups is {','.join(train_groups)}, but the data's groups are {sorted(present)}. "
+            "Name some of those, or pass --train_groups '' to use all."
+        )
+    return {person for person, group in groups.items() if train_groups and group not in train_groups}
+
+
+def _given_splits(cases: Sequence[Case]) -> dict[str, str]:
+    given: dict[str, str] = {}
+    for case in cases:
+        if case.split and given.setdefault(case.person, case.split) != case.split:
+            raise UqsegError(
+                f"Patient {case.person} is in both {given[case.person]} and {case.split} (see {case.image}). "
+                "Put all of a patient's scans in one split."
+            )
+    return given
+
+
+def _deal(
+    groups: Mapping[str, str], given: Mapping[str, str], shares: Mapping[str, float], seed: int
+) -> dict[str, str]:
+    free = [person for person in groups if person not in given]
+    wanted = {split: round(share * len(groups)) for split, share in shares.items() if split not in given.values()}
+    if "val" in wanted:
+        wanted["val"] = max(wanted["val"], 1)
+    if "calibration" in wanted and shares["calibration"] and len(groups) >= _ENOUGH_PATIENTS:
+        wanted["calibration"] = max(wanted["calibration"], _CALIBRATION_PATIENTS)
+    if not free:
+        # Every patient has a split, but choosing an epoch still takes some validation patients.
+        free = [person for person in groups if given[person] == "train"]
+        wanted = {"val": wanted.get("val", 0)}
+
+    queue = _interleaved({person: groups[person] for person in free}, seed)
+    spare = len(queue) - ("train" not in (split for person, split in given.items() if person not in free))
+    split_of = dict(given) | dict.fromkeys(free, "train")
+    for split in ("val", "test", "calibration"):
+        count = max(min(wanted.get(split, 0), spare), 0)
+        split_of |= dict.fromkeys(queue[:count], split)
+        queue, spare = queue[count:], spare - count
+    return split_of
+
+
+def _interleaved(groups: Mapping[str, str], seed: int) -> list[str]:
+    """Shuffle patients so that every stretch of the result holds the groups in proportion."""
+    generator = random.Random(seed)
+    members = defaultdict(list)
+    for person in sorted(groups):
+        members[groups[person]].append(person)
+    position = {}
+    for people in members.values():
+        generator.shuffle(people)
+        offset = generator.random()
+        position |= {person: (rank + offset) / len(people) for rank, person in enumerate(people)}
+    return sorted(position, key=position.__getitem__)

@@ -1,0 +1,120 @@
+"""A trained model's folder: `model.pt` with the weights, and `model.json` with all else that inference needs."""
+
+import pickle
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, fields
+from datetime import datetime
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+import torch
+
+from .data.classes import Classes
+from .errors import UqsegError
+from .files import as_path, read_json, replacing, sha256, write_json
+from .network import Network
+
+FORMAT_VERSION = 1
+WEIGHTS, RECORD, SPLITS = "model.pt", "model.json", "splits.json"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What training decides, so that inference repeats no training option."""
+
+    bundle: str
+    method: str
+    architecture: dict[str, Any]
+    classes: Classes
+    preprocessing: dict[str, Any]
+    patch_size: list[int]
+
+
+@dataclass(frozen=True)
+class Model(Recipe):
+    """A saved model. `simulated` says that at least one of its training scans was simulated."""
+
+    simulated: bool
+    provenance: dict[str, Any]
+    weights_sha256: str
+    folder: Path
+
+    @property
+    def splits_file(self) -> Path:
+        return self.folder / SPLITS
+
+    def load_network(self, factory: Callable[..., Network]) -> Network:
+        """Build the network with its trained weights, so that inference never holds an untrained one."""
+        path = self.folder / WEIGHTS
+        fix = f"Use the {WEIGHTS} and {RECORD} that one training run wrote."
+        network = factory(**self.architecture)
+        try:
+            weights = torch.load(path, map_location="cpu", weights_only=True)
+        except (OSError, RuntimeError, EOFError, KeyError, IndexError, ValueError, pickle.UnpicklingError) as error:
+            raise UqsegError(f"{path} is cut short or is not a file of weights. {fix}") from error
+        try:
+            network.load_state_dict(weights if isinstance(weights, Mapping) else {})
+        except UqsegError as error:
+            raise UqsegError(f"{path}: {error} {fix}") from error
+        if sha256(path) != self.weights_sha256:
+            raise UqsegError(f"{path} does not hold the weights that {RECORD} describes. {fix}")
+        return network.eval()
+
+
+def open_model(model_dir: Any, bundle: str) -> Model:
+    folder = as_path(model_dir)
+    for name in (WEIGHTS, RECORD):
+        if not (folder / name).is_file():
+            raise UqsegError(
+                f"No trained model: {folder / name} is missing. Train one with `uqseg train {bundle} DATA`, "
+                "or set --model_dir to a trained model's folder."
+            )
+    record = read_json(folder / RECORD)
+    try:
+        if (version := record.pop("format_version")) > FORMAT_VERSION:
+            raise UqsegError(
+                f"{folder / RECORD} has format version {version}, but this uqseg reads up to {FORMAT_VERSION}. "
+                "Upgrade uqseg."
+            )
+        record["classes"] = Classes(**record["classes"])
+        model = Model(**{field.name: record[field.name] for field in fields(Model)[:-1]}, folder=folder)
+    except (AttributeError, KeyError, TypeError) as error:
+        raise UqsegError(f"{folder / RECORD} is not a model's record ({error!r}). Restore it, or retrain.") from error
+    if model.bundle != bundle:
+        raise UqsegError(f"{folder} holds a {model.bundle} model. Set --model_dir to a {bundle} model.")
+    return model
+
+
+def save_model(
+    folder: Path,
+    weights: Mapping[str, torch.Tensor],
+    recipe: Recipe,
+    *,
+    simulated: bool,
+    provenance: dict[str, Any],
+    splits: Any = None,
+) -> Path | None:
+    """Write a model. Returns the folder under `previous/` that an earlier model moved to, if there was one."""
+    with replacing(folder / WEIGHTS) as draft:
+        # Given a path, torch would store the draft's name, and equal weights would get different hashes.
+        with draft.open("wb") as stream:
+            torch.save({name: tensor.cpu().contiguous() for name, tensor in weights.items()}, stream)
+        previous = _set_aside(folder)
+    if splits is not None:
+        write_json(folder / SPLITS, splits)
+    facts = {"simulated": simulated, "weights_sha256": sha256(folder / WEIGHTS)}
+    write_json(folder / RECORD, {"format_version": FORMAT_VERSION, **facts, **asdict(recipe), "provenance": provenance})
+    return previous
+
+
+def _set_aside(folder: Path) -> Path | None:
+    earlier = [folder / name for name in (WEIGHTS, RECORD, SPLITS) if (folder / name).exists()]
+    if not earlier:
+        return None
+    (folder / "previous").mkdir(exist_ok=True)
+    target = Path(mkdtemp(prefix=f"{datetime.now():%Y-%m-%d_%H%M%S}_", dir=folder / "previous"))
+    target.chmod(folder.stat().st_mode)
+    for path in earlier:
+        path.rename(target / path.name)
+    return target

@@ -1,0 +1,64 @@
+"""What both bundles' networks have in common."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .errors import UqsegError
+
+
+class Network(nn.Module):
+    """A network that can be rebuilt from its record, and that loads all of its weights or none.
+
+    Args:
+        architecture: the keyword arguments that build this network again.
+        size_multiple: every side of an input must be a multiple of this.
+    """
+
+    def __init__(self, *, architecture: Mapping[str, Any], size_multiple: int) -> None:
+        super().__init__()
+        self.architecture = dict(architecture)
+        self.size_multiple = size_multiple
+
+    def check_sizes(self, **sizes: Sequence[int]) -> None:
+        least = 2 * self.size_multiple  # Normalisation needs more than one value at the coarsest level.
+        for option, size in sizes.items():
+            if any(side % self.size_multiple or side < least for side in size):
+                raise UqsegError(
+                    f"--{option} is {list(size)}, but this network needs multiples of {self.size_multiple}, "
+                    f"from {least} up."
+                )
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False) -> Any:
+        """Load strictly whatever the caller asks, since MONAI Label asks for loose loading."""
+        wanted = {name: tensor.shape for name, tensor in self.state_dict().items()}
+        given = {name: getattr(tensor, "shape", None) for name, tensor in state_dict.items()}
+        if misfits := sorted(name for name in wanted | given if wanted.get(name) != given.get(name)):
+            raise UqsegError(
+                f"The weights do not fit the network: {len(misfits)} tensors are missing, extra or of "
+                f"another shape, such as {misfits[0]}."
+            )
+        if not all(tensor.isfinite().all() for tensor in state_dict.values()):
+            raise UqsegError("The weights hold values that are not finite.")
+        return super().load_state_dict(state_dict, strict=True, assign=assign)
+
+
+class Dropout(nn.Dropout):
+    """`nn.Dropout` with cheaper masks on a CPU, where each 64-bit random number decides four elements."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.training or self.p == 0:
+            return input
+        if input.is_cuda or torch.jit.is_scripting():
+            return nn.functional.dropout(input, self.p)
+        return input * self._scaled_mask(input)
+
+    @torch.jit.unused
+    def _scaled_mask(self, like: Tensor) -> Tensor:
+        mask = torch.empty_like(like)
+        words = torch.empty(-(-mask.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+        draws = words.view(torch.int16).as_strided(mask.shape, mask.stride())
+        dropped = min(round(self.p * 2**16), 2**16 - 1)
+        return mask.copy_(draws).ge_(dropped - 2**15).mul_(2**16 / (2**16 - dropped))

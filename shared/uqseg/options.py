@@ -1,0 +1,85 @@
+"""The kinds of value that options take. Each config checks its options before it does any work."""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from .errors import UqsegError
+
+_FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+def as_flag(value: Any) -> bool:
+    """A checked flag's meaning. `monai.bundle run` hands over `--amp false` as a string, which is truthy."""
+    return _FLAGS[str(value).lower()]
+
+
+def as_names(value: Any) -> list[str]:
+    """A list of names, given as a list or as `a,b`."""
+    names = value if isinstance(value, list | tuple) else str(value).split(",")
+    return [name for name in (str(name).strip() for name in names) if name]
+
+
+def one_of(option: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise UqsegError(f"--{option} is {value!r}, but must be one of: {', '.join(choices)}.")
+    return value
+
+
+def choose(option: str, name: Any, table: Mapping[str, Any]) -> Any:
+    """The entry of a config's table that an option names."""
+    return table[one_of(option, name, table)]
+
+
+def _whole(value: Any, least: int = 1) -> bool:
+    return type(value) is int and least <= value < 2**32
+
+
+def _number(value: Any) -> bool:
+    return type(value) in (int, float) and math.isfinite(value) and value >= 0
+
+
+def _positive(value: Any) -> bool:
+    return _number(value) and value > 0
+
+
+def _several(value: Any, fits: Callable[[Any], bool], length: int | None = None) -> bool:
+    if not isinstance(value, list | tuple):
+        return False
+    return len(value) >= 2 and len(value) == (length or len(value)) and all(map(fits, value))
+
+
+_KINDS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "flag": (lambda v: str(v).lower() in _FLAGS, "true or false"),
+    "count": (_whole, "a whole number of at least 1"),
+    "count_or_auto": (lambda v: v == "auto" or _whole(v), "a whole number of at least 1, or auto"),
+    "whole": (lambda v: _whole(v, 0), "a whole number of at least 0"),
+    "number": (_number, "a number of at least 0, such as 0.5 or 1.0e-4"),
+    "positive": (_positive, "a number above 0, such as 0.001 or 1.0e-4"),
+    "share": (lambda v: _number(v) and v <= 1, "a number from 0 to 1"),
+    "below_one": (lambda v: _number(v) and v < 1, "a number from 0 to below 1"),
+    "counts": (lambda v: _several(v, _whole), "two or more whole numbers, such as 16,32,64"),
+    "size_2d": (lambda v: _several(v, _whole, 2), "two whole numbers, such as 256,256"),
+    "size_3d": (lambda v: _several(v, _whole, 3), "three whole numbers, such as 128,128,80"),
+    "weights": (lambda v: _several(v, _positive, 2), "two numbers above 0, such as 0.1,0.9"),
+    "spacing": (
+        lambda v: v in ("median", "native") or _several(v, _positive, 3),
+        "median, native, or three sizes in mm such as 0.5,0.5,0.8",
+    ),
+    "percentiles": (
+        lambda v: _several(v, _number, 2) and v[0] < v[1] <= 100,
+        "a lower and a higher percentile, such as 1,99.5",
+    ),
+    "names": (lambda v: isinstance(v, str | list | tuple), "names with commas between them"),
+    "path": (lambda v: not isinstance(v, bool | list | tuple | dict) and v not in (None, ""), "a path"),
+}
+
+
+def check(**options_by_kind: Mapping[str, Any]) -> None:
+    """Refuse the first option whose value is not of its kind, as in `check(count={"epochs": 3})`."""
+    for kind, options in options_by_kind.items():
+        fits, wanted = _KINDS[kind]
+        for option, value in options.items():
+            if not fits(value):
+                found = "is not set" if value is None else f"is {value!r}"
+                raise UqsegError(f"--{option} {found}, but must be {wanted}.")

@@ -1,0 +1,1 @@
+"""From an estimate to the files that users read."""

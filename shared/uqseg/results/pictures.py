@@ -1,0 +1,86 @@
+"""The pictures of a case page."""
+
+import base64
+import io
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from PIL import Image
+
+# Okabe and Ito's colours, which stay distinct with colour-blindness.
+_CLASS_COLOURS = ["#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#d55e00", "#0072b2"]
+# As in the vessel paper's figures.
+ERROR_COLOURS = {"correct": "#e0332b", "false positive": "#ffe100", "missed": "#22c55e"}
+HEAT = colormaps["inferno"](np.linspace(0, 1, 256), bytes=True)[:, :3]
+_LONG_SIDE = 560
+
+
+@dataclass(frozen=True)
+class View:
+    """2D arrays of one size, as (rows, columns).
+
+    Attributes:
+        grey, uncertainty: from 0 to 1; an uncertainty of 1 is one bit or more.
+        mask, reference: channel indices.
+        aspect: the picture's height over its width.
+    """
+
+    title: str
+    grey: np.ndarray
+    mask: np.ndarray
+    uncertainty: np.ndarray
+    reference: np.ndarray | None
+    aspect: float
+
+
+# A bundle's choice of views of a postprocessed case, the most telling first.
+Views = Callable[[Mapping[str, Any]], list[View]]
+
+
+def class_colour(channel: int) -> str:
+    return _CLASS_COLOURS[(channel - 1) % len(_CLASS_COLOURS)]
+
+
+def to_unit_range(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    return np.clip((values.astype(np.float32) - low) / (high - low or 1), 0, 1)
+
+
+def draw(view: View) -> dict[str, Image.Image]:
+    """The view's panels by title, all of one size."""
+    width = _LONG_SIDE / max(view.aspect, 1)
+    size = max(round(width), 1), max(round(width * view.aspect), 1)
+
+    def scaled(values: np.ndarray, resampling: Image.Resampling = Image.Resampling.BILINEAR) -> Image.Image:
+        return Image.fromarray(np.ascontiguousarray(values, np.uint8)).resize(size, resampling)
+
+    def painted(regions: Mapping[str, np.ndarray]) -> Image.Image:
+        picture = scan.copy()
+        for colour, region in regions.items():
+            picture.paste(colour, mask=scaled(region * 170, Image.Resampling.BOX))
+        return picture
+
+    scan = scaled(view.grey * 255).convert("RGB")
+    level = np.asarray(scaled(np.clip(view.uncertainty, 0, 1) * 255))
+    opacity = Image.fromarray(np.minimum(level.astype(int) * 4, 255).astype(np.uint8))
+    channels = range(1, int(view.mask.max()) + 1)
+    colours = {class_colour(channel) for channel in channels}
+    panels = {
+        "Scan": scan,
+        "Mask": painted({c: np.isin(view.mask, [k for k in channels if class_colour(k) == c]) for c in colours}),
+        "Uncertainty": Image.composite(Image.fromarray(HEAT[level]), scan.point(lambda value: value // 2), opacity),
+    }
+    if view.reference is not None:
+        found, true = view.mask > 0, view.reference > 0
+        wrong = view.mask != view.reference
+        regions = (found & ~wrong, found & wrong, true & ~found)
+        panels["Against the label"] = painted(dict(zip(ERROR_COLOURS.values(), regions, strict=True)))
+    return panels
+
+
+def data_url(picture: Image.Image) -> str:
+    stream = io.BytesIO()
+    picture.save(stream, "JPEG", quality=88, subsampling=0)
+    return "data:image/jpeg;base64," + base64.b64encode(stream.getvalue()).decode()

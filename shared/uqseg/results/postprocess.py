@@ -1,0 +1,50 @@
+"""Dictionary transforms from an `Estimate` to a mask, maps and scores on the scan's own grid."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from monai.transforms import Transform
+
+from ..data.classes import Classes
+from ..options import as_flag
+from .scores import class_counts, score_case
+
+
+class ToScanGridd(Transform):
+    """Replaces the estimate under `pred` by the mask, as channel indices, and adds `maps` and `score`.
+
+    Args:
+        probabilities: also add `probabilities`, shaped (x, y, z, classes).
+    """
+
+    def __init__(self, probabilities: Any = False) -> None:
+        self.probabilities = as_flag(probabilities)
+
+    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        estimate, regrid = data["pred"], data["regrid"]
+        result = {
+            **data,
+            "pred": regrid.mask_to_scan(estimate.probabilities),
+            "maps": {name: regrid.map_to_scan(values) for name, values in estimate.maps.items()},
+            "score": {"value": estimate.score, "measure": estimate.score_name},
+        }
+        if self.probabilities:
+            result["probabilities"] = np.stack([regrid.map_to_scan(values) for values in estimate.probabilities], -1)
+        return result
+
+
+class Measured(Transform):
+    """Adds each class's `amounts` and their `unit`; with a label, also `reference` (as channels) and `metrics`."""
+
+    def __init__(self, classes: Classes) -> None:
+        self.classes = classes
+
+    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        size, unit = data["scan"].grid.voxel_amount
+        counts = class_counts(data["pred"], self.classes.channels)
+        result = {**data, "amounts": dict(zip(self.classes.names, (counts * size).tolist(), strict=True)), "unit": unit}
+        if "label_path" in data:
+            result["reference"] = self.classes.to_channels(data["label"], data["label_path"])
+            result["metrics"] = score_case(data["pred"], result["reference"], self.classes.names, size)
+        return result

@@ -1,0 +1,126 @@
+"""The handler that writes a run's results."""
+
+from collections import deque
+from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from ignite.engine import Engine, Events
+
+from .. import __version__
+from ..console import counted, log, progress
+from ..errors import UqsegError
+from ..files import as_path, make_folder
+from ..model import Model
+from ..sampling.methods import Method
+from .case_files import SIMULATED_NOTE, remove_case_files, write_case_files
+from .pictures import Views
+from .run_files import write_run_files
+
+_CASES_WRITTEN_AT_ONCE = 2
+
+
+class ResultWriter:
+    """Writes each case in a thread while the network goes on, then the run's tables and index page.
+
+    Once all else is written, it raises if any case failed.
+
+    Args:
+        settings: the options to note in each summary.
+    """
+
+    def __init__(
+        self, output_dir: Any, *, model: Model, method: Method, views: Views, settings: Mapping[str, Any]
+    ) -> None:
+        self.folder = as_path(output_dir)
+        self.model = model
+        self.views = views
+        self.run = {
+            "simulated": model.simulated,
+            "trained_on": "simulated" if model.simulated else "real",
+            "settings": {
+                "bundle": model.bundle,
+                "method": method.name,
+                "samples": method.samples,
+                **settings,
+                "weights_sha256": model.weights_sha256,
+                "uqseg": __version__,
+            },
+        }
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.STARTED, self._start)
+        engine.add_event_handler(Events.ITERATION_COMPLETED, self._after_case)
+        engine.add_event_handler(Events.COMPLETED, self._finish)
+        engine.add_event_handler(Events.EXCEPTION_RAISED, self._fail)
+
+    def _start(self, engine: Any) -> None:
+        self._done: list[dict[str, Any]] = []
+        self._failed: list[dict[str, Any]] = []
+        self._writing: deque[Future[None]] = deque()
+        self._pool = ThreadPoolExecutor(_CASES_WRITTEN_AT_ONCE)
+        self._bar = progress(title="Predicting", unit="scan", total=engine.state.epoch_length, delay=0.5)
+        engine.inferer.method.check(engine.network)
+        make_folder(self.folder, "output_dir")
+
+    def _after_case(self, engine: Any) -> None:
+        output = engine.state.output
+        case = output["case"]
+        folder = self.folder / case.name
+        if "error" in output:
+            remove_case_files(folder)
+            self._failed.append({"case": case.name, "image": str(case.image), "error": output["error"]})
+        else:
+            self._done.append(self._summary(output))
+            if len(self._writing) == _CASES_WRITTEN_AT_ONCE:
+                self._writing.popleft().result()
+            job = self._pool.submit(write_case_files, folder, output, self._done[-1], self.model, self.views)
+            self._writing.append(job)
+        self._bar.update()
+
+    def _summary(self, output: Mapping[str, Any]) -> dict[str, Any]:
+        case, scan = output["case"], output["scan"]
+        axes, spacing = 2 if scan.grid.flat else 3, scan.grid.spacing
+        return {
+            "case": case.name,
+            "image": str(case.image),
+            **{key: getattr(case, key) for key in ("patient", "group", "split")},
+            "scan_simulated": scan.simulated,
+            "shape": scan.grid.shape[:axes],
+            "spacing_mm": None if spacing is None else spacing[:axes].round(6).tolist(),
+            "label_values": dict(zip(self.model.classes.names, self.model.classes.values, strict=True)),
+            "amounts": output["amounts"],
+            "unit": output["unit"],
+            "uncertainty": {
+                "score": output["score"]["value"],
+                "score_measure": output["score"]["measure"],
+                "map_measure": "entropy of the mean, in bits",
+            },
+            **({"metrics": output["metrics"]} if "metrics" in output else {}),
+            **self.run,
+        }
+
+    def _finish(self) -> None:
+        for job in self._writing:
+            job.result()
+        self._close()
+        metrics = write_run_files(self.folder, self._done, self._failed, self.run)
+        if self.model.simulated and self._done:
+            log.info(f"{SIMULATED_NOTE}.")
+        if metrics and metrics["dice"] is not None:
+            log.info(f"Mean Dice {metrics['dice']:.3f} over {counted(metrics['cases'], 'case')}.")
+        index = self.folder / "index.html"
+        if self._done:
+            log.info(f"Results for {counted(len(self._done), 'case')}: {index}")
+        if self._failed:
+            total = len(self._done) + len(self._failed)
+            count = f" ({len(self._failed)} of {total} cases failed; see {index})" if total > 1 else ""
+            raise UqsegError(self._failed[0]["error"] + count)
+
+    def _close(self) -> None:
+        self._pool.shutdown()
+        self._bar.close()
+
+    def _fail(self, engine: Engine, error: BaseException) -> None:
+        self._close()
+        raise error

@@ -1,0 +1,69 @@
+"""Where and in what precision networks run."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import torch
+from torch import nn
+
+from .errors import UqsegError
+from .options import as_flag
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Runtime:
+    """A device that exists, and whether mixed precision applies on it."""
+
+    def __init__(self, device: Any, amp: Any) -> None:
+        try:
+            self.device = torch.device(str(device))
+        except RuntimeError as error:
+            raise UqsegError(f"--device is {device!r}, but must be cpu, cuda, or a GPU such as cuda:1.") from error
+        gpus = torch.cuda.device_count()
+        on_gpu = self.device.type == "cuda" and (self.device.index or 0) < gpus
+        if not on_gpu and self.device.type != "cpu":
+            raise UqsegError(f"--device is {device}, but torch sees {gpus} CUDA GPUs. Leave it out, or use cpu.")
+        self.amp = on_gpu and as_flag(amp)
+
+    def place(self, network: nn.Module) -> nn.Module:
+        """Move a network to the device, with channels-last kernels; its activations then follow that layout."""
+        network.to(self.device)
+        layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
+        for parameter in network.parameters():
+            if parameter.ndim in layouts:
+                parameter.data = parameter.data.to(memory_format=layouts[parameter.ndim])
+        return network
+
+    def start_training(self, seed: int) -> None:
+        torch.manual_seed(seed)
+        # Training repeats one patch size, so timing cuDNN's kernels once pays.
+        torch.backends.cudnn.benchmark = True
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch's generators for a block, and leave them as they were."""
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
+        yield
+
+
+def one_ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Map `work` over `items` in a thread, which makes the next result while the caller uses this one."""
+    with ThreadPoolExecutor(1) as pool:
+        waiting = None
+        for item in items:
+            started = pool.submit(work, item)
+            if waiting:
+                yield waiting.result()
+            waiting = started
+        if waiting:
+            yield waiting.result()

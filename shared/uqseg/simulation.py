@@ -1,0 +1,35 @@
+"""What both bundles' phantom generators need."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.ndimage import gaussian_filter
+
+from .console import log, progress
+from .data.regrid import resize
+from .errors import UqsegError
+from .files import make_folder
+
+
+def smooth_noise(generator: np.random.Generator, shape: Sequence[int], scale: Sequence[float]) -> np.ndarray:
+    """A 3D field with unit variance, which varies over about `scale` voxels along each axis."""
+    coarse = [min(side, max(round(2 * side / size), 3)) for side, size in zip(shape, scale, strict=True)]
+    sigma = [0.5 * size * cells / side for side, size, cells in zip(shape, scale, coarse, strict=True)]
+    field = gaussian_filter(generator.standard_normal(coarse, dtype=np.float32), np.minimum(sigma, 1))
+    field = resize(torch.from_numpy(field), shape).numpy()
+    return (field - field.mean()) / field.std()
+
+
+def write_scans(folder: Path, count: int, seed: int, write: Callable[[int, np.random.Generator], None]) -> None:
+    """Call `write` for each scan, with a generator that depends on the seed and the scan's index alone."""
+    if folder.is_dir() and any(folder.iterdir()):
+        raise UqsegError(f"{folder} is not empty, and simulated scans must not mix with others. Name a new folder.")
+    make_folder(folder, "folder")
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+        written = pool.map(lambda index: write(index, np.random.default_rng([seed, index])), range(count))
+        list(progress(written, title="Simulating", unit="scan", total=count, leave=False))
+    log.info(f"{count} simulated scans: {folder}")

@@ -1,0 +1,84 @@
+"""Handlers that show how training goes."""
+
+import math
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from ignite.engine import Engine, Events
+from torch.utils.tensorboard import SummaryWriter
+
+from ..console import progress
+from ..errors import UqsegError
+from ..files import as_path, make_folder
+from ..results.pictures import Views, draw
+
+
+class Monitor:
+    """Shows a progress bar, logs scalars and example images to TensorBoard, and stops on a loss that is not finite.
+
+    It sets the trainer's `loss` metric to the epoch's mean, so put it before a scheduler that reads that.
+    """
+
+    def __init__(self, model_dir: Any, validator: Engine, views: Views) -> None:
+        self.folder = as_path(model_dir) / "logs" / f"{datetime.now():%Y-%m-%d_%H%M%S}"
+        self.validator = validator
+        self.views = views
+        self._losses: list[float] = []
+        self._shown: dict[str, str] = {}
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.STARTED, self._start)
+        engine.add_event_handler(Events.ITERATION_COMPLETED, self._after_step)
+        engine.add_event_handler(Events.EPOCH_COMPLETED, self._after_epoch)
+        engine.add_event_handler(Events.COMPLETED, self._close)
+        engine.add_event_handler(Events.EXCEPTION_RAISED, self._fail)
+        self.validator.add_event_handler(Events.ITERATION_COMPLETED, self._after_scan)
+        self.validator.add_event_handler(Events.COMPLETED, self._after_validation)
+
+    def _start(self, trainer: Any) -> None:
+        make_folder(self.folder, "model_dir")
+        self.board = SummaryWriter(self.folder)
+        steps = trainer.state.max_epochs * trainer.state.epoch_length
+        self.bar = progress(title="Training", unit="step", total=steps, smoothing=0)
+
+    def _after_step(self, trainer: Any) -> None:
+        loss = trainer.state.output["loss"].item()
+        if not math.isfinite(loss):
+            raise UqsegError(f"The loss became {loss} in epoch {trainer.state.epoch}. Lower --learning_rate.")
+        self._losses.append(loss)
+        self.bar.update()
+
+    def _after_epoch(self, trainer: Any) -> None:
+        state = trainer.state
+        state.metrics["loss"], self._losses = float(np.mean(self._losses)), []
+        self.board.add_scalar("train/loss", state.metrics["loss"], state.epoch)
+        self.board.add_scalar("train/learning_rate", trainer.optimizer.param_groups[0]["lr"], state.epoch)
+        self._show(epoch=f"{state.epoch}/{state.max_epochs}", loss=f"{state.metrics['loss']:.3f}")
+
+    def _after_scan(self, validator: Any) -> None:
+        output = validator.state.output
+        if "error" in output:
+            raise UqsegError(output["error"])
+        if validator.state.iteration <= 2:
+            picture = np.hstack([np.asarray(panel) for panel in draw(self.views(output)[0]).values()])
+            tag = f"val/example_{validator.state.iteration}"
+            self.board.add_image(tag, picture, validator.state.epoch, dataformats="HWC")
+
+    def _after_validation(self, validator: Any) -> None:
+        dice = validator.state.metrics["val_dice"]
+        self.board.add_scalar("val/dice", dice, validator.state.epoch)
+        self._show(val_dice=f"{dice:.3f}")
+
+    def _show(self, **figures: str) -> None:
+        self._shown |= figures
+        self.bar.set_postfix(self._shown, refresh=False)
+
+    def _close(self) -> None:
+        for opened in ("bar", "board"):
+            if hasattr(self, opened):
+                getattr(self, opened).close()
+
+    def _fail(self, trainer: Engine, error: BaseException) -> None:
+        self._close()
+        raise error
