@@ -52,6 +52,7 @@ def _several(value: Any, fits: Callable[[Any], bool], length: int | None = None)
 _KINDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "flag": (lambda v: str(v).lower() in _FLAGS, "true or false"),
     "count": (_whole, "a whole number of at least 1"),
+    "two_or_more": (lambda v: _whole(v, 2), "a whole number of at least 2"),
     "count_or_auto": (lambda v: v == "auto" or _whole(v), "a whole number of at least 1, or auto"),
     "whole": (lambda v: _whole(v, 0), "a whole number of at least 0"),
     "number": (_number, "a number of at least 0, such as 0.5 or 1.0e-4"),

@@ -1,0 +1,6 @@
+# An overlay on inference.yaml: also read the labels, and score against them.
+split: test
+labelled: true
++preprocessing#transforms:
+  - {_target_: uqseg.data.preprocess.ReadLabeld, binary: true}
+evaluation: "%inference"

@@ -1,0 +1,116 @@
+# Options. Set any of them with --KEY VALUE.
+bundle_root: {_target_: uqseg.bundles.bundle_root, name: costa_effens}
+dataset_dir: null
+model_dir: $str(@bundle_root) + '/models'
+output_dir: $str(@bundle_root) + '/eval'
+device: "$'cuda' if torch.cuda.is_available() else 'cpu'"
+amp: true
+seed: 0
+split: all
+method: $@model.method
+samples: 20
+measures: [] # maps to write besides the entropy
+probabilities: false
+window: $@model.patch_size
+overlap: 0.25
+whole_volume: false
+smallest_island: 2.0 # mm3
+largest_component: false
+
+check_options:
+  _target_: uqseg.options.check
+  path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir", output_dir: "@output_dir"}
+  flag:
+    amp: "@amp"
+    probabilities: "@probabilities"
+    whole_volume: "@whole_volume"
+    largest_component: "@largest_component"
+  below_one: {overlap: "@overlap"}
+  number: {smallest_island: "@smallest_island"}
+  whole: {seed: "@seed"}
+  count: {samples: "@samples"}
+  names: {measures: "@measures"}
+check_window: {_target_: uqseg.options.check, size_3d: {window: "@window"}} # its default needs the model
+
+# Network
+runtime: {_target_: uqseg.runtime.Runtime, device: "@device", amp: "@amp"}
+model: {_target_: uqseg.model.open_model, model_dir: "@model_dir", bundle: costa_effens}
+network_class: {_target_: scripts.VesselEnsemble, _mode_: callable}
+network_def: $@model.load_network(@network_class)
+network: $@runtime.place(@network_def)
+methods:
+  baseline: {_target_: scripts.Baseline}
+  efficient_ensemble: {_target_: scripts.EfficientEnsemble, samples: "@samples"}
+chosen_method: {_target_: uqseg.options.choose, option: method, name: "@method", table: "@methods"}
+inferer:
+  _target_: uqseg.sampling.inferer.SamplingInferer
+  method: "@chosen_method"
+  tiling:
+    _target_: uqseg.sampling.tiling.Windows
+    size: "@window"
+    overlap: "@overlap"
+    whole_volume: "@whole_volume"
+    size_multiple: $@network_def.size_multiple
+  measures: "@measures"
+  seed: "@seed"
+  amp: "@amp"
+
+# Data
+labelled: false
+prepare:
+  _target_: scripts.PrepareAngiogram
+  spacing: $@model.preprocessing['spacing']
+  n4: $@model.preprocessing['n4']
+  percentiles: $@model.preprocessing['percentiles']
+preprocessing: {_target_: Compose, transforms: ["@prepare"]}
+dataset:
+  _target_: Dataset
+  transform: "@preprocessing"
+  data:
+    _target_: uqseg.data.split_record.select_items
+    cases:
+      _target_: uqseg.data.discovery.find_cases
+      dataset_dir: "@dataset_dir"
+      layout: {_target_: scripts.costa_cases, _mode_: callable}
+    split: "@split"
+    splits_file: $@model.splits_file
+    labelled: "@labelled"
+dataloader: {_target_: uqseg.evaluator.ScanLoader, dataset: "@dataset"}
+
+# Results
+postprocessing:
+  _target_: Compose
+  transforms:
+    - {_target_: uqseg.results.postprocess.ToScanGridd, probabilities: "@probabilities"}
+    - {_target_: scripts.CleanVesselsd, smallest_island: "@smallest_island", largest_component: "@largest_component"}
+    - {_target_: uqseg.results.postprocess.Measured, classes: $@model.classes}
+handlers:
+  - _target_: uqseg.results.writer.ResultWriter
+    output_dir: "@output_dir"
+    model: "@model"
+    method: "@chosen_method"
+    views: {_target_: scripts.projection_views, _mode_: callable}
+    settings:
+      seed: "@seed"
+      device: $str(@runtime.device)
+      amp: $@runtime.amp
+      window: "@window"
+      overlap: "@overlap"
+      whole_volume: $@inferer.tiling.whole_volume
+      smallest_island: "@smallest_island"
+      largest_component: {_target_: uqseg.options.as_flag, value: "@largest_component"}
+evaluator:
+  _target_: uqseg.evaluator.ScanEvaluator
+  device: $@runtime.device
+  network: "@network"
+  inferer: "@inferer"
+  val_data_loader: "@dataloader"
+  postprocessing: "@postprocessing"
+  val_handlers: "@handlers"
+
+inference:
+  - {_target_: uqseg.launch.start, bundle_root: "@bundle_root"}
+  - "@check_options"
+  - "@check_window"
+  - $@evaluator.run()
+run: "%inference"

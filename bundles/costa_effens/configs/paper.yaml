@@ -1,0 +1,34 @@
+# The protocol of Rathore et al., for the unet backbone.
+train_groups: [IXI-Guys, IXI-HH] # the other centres are out of distribution, and go to test
+keep_given_splits: false
+val_share: 0.1667 # 86, 20 and 14 of 120
+calibration_share: 0
+test_share: 0.1167
+voxel_size: native
+intensity_percentiles: [0, 100]
+n4: true
+widths: [32, 64, 128, 256]
+epochs: 300
+steps_per_epoch: auto
+batch_size: 16
+patch_size: [128, 128, 80]
+foreground_share: 1
+learning_rate: 1.0e-4
+weight_decay: 0
+class_weights: [0.1, 0.9]
+dice_weight: 0
+uncertainty_weight: 10
+augmentation:
+  - {_target_: uqseg.training.augment.Mirror, axes: [0, 1, 2]}
+  - {_target_: uqseg.training.augment.Gamma, limit: 1.5}
+  - {_target_: scripts.Motion}
+schedule:
+  _target_: uqseg.training.schedule.ReduceOnPlateau
+  optimizer: "@optimizer"
+  factor: 0.2
+  patience: 30
+  restart_epoch: "@stage_two_epoch"
+samples: 20
+whole_volume: true
+smallest_island: 0
+largest_component: true

@@ -1,0 +1,242 @@
+# Options. Set any of them with --KEY VALUE.
+bundle_root: {_target_: uqseg.bundles.bundle_root, name: costa_effens}
+dataset_dir: null
+model_dir: $str(@bundle_root) + '/models'
+device: "$'cuda' if torch.cuda.is_available() else 'cpu'"
+amp: true
+seed: 0
+method: efficient_ensemble
+
+val_share: 0.15
+calibration_share: 0.15
+test_share: 0.2
+keep_given_splits: true
+train_groups: []
+
+voxel_size: median # of the training scans; or native, or three sizes in mm
+intensity_percentiles: [0, 99.9]
+n4: false
+backbone: unet
+widths: [32, 64, 128, 256]
+affine_norm: false
+submodels: "$1 if @method == 'baseline' else 3"
+
+epochs: 150 # both stages; stage 2 is the last third
+steps_per_epoch: 100
+val_interval: 5
+val_samples: 5
+batch_size: 4
+patch_size: [128, 128, 80]
+foreground_share: 0.7
+learning_rate: 2.0e-3
+weight_decay: 0.01
+class_weights: [0.5, 0.5]
+dice_weight: 1
+uncertainty_weight: 10
+samples: 20 # members behind stage 2's variance
+refresh_interval: 0 # epochs until that variance is made again; 0 is never
+
+check_options:
+  _target_: uqseg.options.check
+  path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir"}
+  flag: {amp: "@amp", keep_given_splits: "@keep_given_splits", n4: "@n4", affine_norm: "@affine_norm"}
+  whole: {seed: "@seed", refresh_interval: "@refresh_interval"}
+  count:
+    epochs: "@epochs"
+    val_interval: "@val_interval"
+    val_samples: "@val_samples"
+    batch_size: "@batch_size"
+    submodels: "@submodels"
+  two_or_more: {samples: "@samples"}
+  count_or_auto: {steps_per_epoch: "@steps_per_epoch"}
+  below_one: {val_share: "@val_share", calibration_share: "@calibration_share", test_share: "@test_share"}
+  share: {foreground_share: "@foreground_share"}
+  positive: {learning_rate: "@learning_rate"}
+  number: {weight_decay: "@weight_decay", dice_weight: "@dice_weight", uncertainty_weight: "@uncertainty_weight"}
+  weights: {class_weights: "@class_weights"}
+  counts: {widths: "@widths"}
+  size_3d: {patch_size: "@patch_size"}
+  spacing: {voxel_size: "@voxel_size"}
+  percentiles: {intensity_percentiles: "@intensity_percentiles"}
+  names: {train_groups: "@train_groups"}
+
+# Data
+runtime: {_target_: uqseg.runtime.Runtime, device: "@device", amp: "@amp"}
+splits:
+  _target_: uqseg.data.splits.Splits
+  cases:
+    _target_: uqseg.data.discovery.find_cases
+    dataset_dir: "@dataset_dir"
+    layout: {_target_: scripts.costa_cases, _mode_: callable}
+  shares: {val: "@val_share", calibration: "@calibration_share", test: "@test_share"}
+  seed: "@seed"
+  keep_given: "@keep_given_splits"
+  train_groups: "@train_groups"
+prepare:
+  _target_: scripts.PrepareAngiogram
+  spacing: {_target_: scripts.working_spacing, voxel_size: "@voxel_size", items: "@train#dataset#data"}
+  percentiles: "@intensity_percentiles"
+  n4: "@n4"
+read_label: {_target_: uqseg.data.preprocess.ReadLabeld, binary: true}
+classes:
+  _target_: uqseg.data.classes.find_classes
+  train: "@train#dataset"
+  val: "@validate#dataset"
+  names: []
+  only: vessel
+augmentation:
+  - {_target_: uqseg.training.augment.Mirror, axes: [0, 1, 2]}
+  - {_target_: uqseg.training.augment.Blur}
+  - {_target_: scripts.Motion}
+  - {_target_: uqseg.training.augment.Gamma, limit: 1.5}
+  - {_target_: uqseg.training.augment.Noise, sigma: 0.03, prob: 0.2}
+  - {_target_: scripts.SuppressBackground}
+
+# Network
+methods:
+  baseline: {_target_: scripts.Baseline}
+  efficient_ensemble: {_target_: scripts.EfficientEnsemble, samples: "@val_samples"}
+chosen_method: {_target_: uqseg.options.choose, option: method, name: "@method", table: "@methods"}
+network_def:
+  _target_: scripts.VesselEnsemble
+  backbone: "@backbone"
+  widths: "@widths"
+  submodels: "@submodels"
+  affine_norm: "@affine_norm"
+network: $@runtime.place(@network_def)
+windows: {_target_: uqseg.sampling.tiling.Windows, size: "@patch_size", size_multiple: $@network_def.size_multiple}
+stage_two_epoch: {_target_: scripts.first_stage_two_epoch, epochs: "@train#trainer#max_epochs", submodels: "@submodels"}
+loss:
+  _target_: scripts.TwoStageLoss
+  class_weights: "@class_weights"
+  uncertainty_weight: "@uncertainty_weight"
+  dice_weight: "@dice_weight"
+optimizer:
+  _target_: torch.optim.AdamW
+  params: $@network.parameters()
+  lr: "@learning_rate"
+  weight_decay: "@weight_decay"
+  fused: true
+schedule:
+  _target_: LrScheduleHandler
+  print_lr: false
+  epoch_level: false
+  lr_scheduler:
+    _target_: uqseg.training.schedule.warm_cosine
+    optimizer: "@optimizer"
+    epochs: "@train#trainer#max_epochs"
+    steps_per_epoch: $len(@train#dataloader)
+
+train:
+  preprocessing:
+    _target_: Compose
+    transforms: ["@prepare", "@read_label", {_target_: uqseg.data.preprocess.ForTrainingd}]
+  dataset:
+    _target_: uqseg.data.preprocess.LoadedDataset
+    data: $@splits.items('train')
+    transform: "@train#preprocessing"
+  dataloader:
+    _target_: uqseg.training.patches.PatchLoader
+    dataset: "@train#dataset"
+    classes: "@classes"
+    patch_size: "@patch_size"
+    batch_size: "@batch_size"
+    steps: "@steps_per_epoch"
+    foreground_share: "@foreground_share"
+    seed: "@seed"
+  inferer: {_target_: SimpleInferer}
+  handlers:
+    - _target_: uqseg.training.monitor.Monitor
+      model_dir: "@model_dir"
+      validator: "@validate#evaluator"
+      views: {_target_: scripts.projection_views, _mode_: callable}
+    - "%schedule"
+    - _target_: scripts.StageTwo
+      loader: "@train#dataloader"
+      first_epoch: "@stage_two_epoch"
+      refresh: "@refresh_interval"
+      inferer:
+        _target_: uqseg.sampling.inferer.SamplingInferer
+        method: {_target_: scripts.EfficientEnsemble, samples: "@samples"}
+        tiling: "@windows"
+        measures: [variance]
+        seed: "@seed"
+        amp: "@amp"
+    - {_target_: ValidationHandler, validator: "@validate#evaluator", interval: "@val_interval"}
+    - _target_: uqseg.training.saver.ModelSaver
+      model_dir: "@model_dir"
+      validator: "@validate#evaluator"
+      dataset: "@train#dataset"
+      splits: "@splits"
+      first_epoch: "@stage_two_epoch"
+      recipe:
+        _target_: uqseg.model.Recipe
+        bundle: costa_effens
+        method: "@method"
+        architecture: $@network_def.architecture
+        classes: "@classes"
+        preprocessing: $@prepare.settings
+        patch_size: "@patch_size"
+      settings:
+        seed: "@seed"
+        batch_size: "@batch_size"
+        learning_rate: "@learning_rate"
+        weight_decay: "@weight_decay"
+        foreground_share: "@foreground_share"
+        class_weights: "@class_weights"
+        dice_weight: "@dice_weight"
+        uncertainty_weight: "@uncertainty_weight"
+        stage_two_epoch: "@stage_two_epoch"
+        refresh_interval: "@refresh_interval"
+  trainer:
+    _target_: SupervisedTrainer
+    max_epochs: "@epochs"
+    device: $@runtime.device
+    amp: $@runtime.amp
+    train_data_loader: "@train#dataloader"
+    prepare_batch: {_target_: uqseg.training.augment.Augment, steps: "@augmentation"}
+    network: "@network"
+    optimizer: "@optimizer"
+    loss_function: "@loss"
+    inferer: "@train#inferer"
+    train_handlers: "@train#handlers"
+    optim_set_to_none: true # so that Adam leaves the layers that were not picked alone
+    decollate: false
+
+validate:
+  preprocessing: {_target_: Compose, transforms: ["@prepare", "@read_label"]}
+  dataset:
+    _target_: uqseg.data.preprocess.LoadedDataset
+    data: $@splits.items('val')
+    transform: "@validate#preprocessing"
+  dataloader: {_target_: uqseg.evaluator.ScanLoader, dataset: "@validate#dataset"}
+  inferer:
+    _target_: uqseg.sampling.inferer.SamplingInferer
+    method: "@chosen_method"
+    tiling: "@windows"
+    amp: "@amp"
+  postprocessing:
+    _target_: Compose
+    transforms:
+      - {_target_: uqseg.results.postprocess.ToScanGridd}
+      - {_target_: uqseg.results.postprocess.Measured, classes: "@classes"}
+  key_metric:
+    val_dice: {_target_: uqseg.results.scores.MeanCaseDice}
+  evaluator:
+    _target_: uqseg.evaluator.ScanEvaluator
+    device: $@runtime.device
+    val_data_loader: "@validate#dataloader"
+    network: "@network"
+    inferer: "@validate#inferer"
+    postprocessing: "@validate#postprocessing"
+    key_val_metric: "@validate#key_metric"
+
+training:
+  - {_target_: uqseg.launch.start, bundle_root: "@bundle_root"}
+  - "@check_options"
+  - "@chosen_method"
+  - $@runtime.start_training(@seed)
+  - $@network_def.check_sizes(patch_size=@patch_size)
+  - $@chosen_method.check(@network_def)
+  - $@train#trainer.run()
+run: "%training"

@@ -1,0 +1,38 @@
+"""Augmentations that imitate what happens to angiograms."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from uqseg.training.augment import sometimes, uniform
+
+
+@dataclass
+class Motion:
+    """The head moves by up to `voxels` along the phase-encoding axis while the outer k-space lines are read."""
+
+    voxels: float = 2.0
+    prob: float = 0.2
+
+    def __call__(self, image: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
+        length = image.shape[2]
+        frequency = torch.fft.rfftfreq(length, device=image.device).view(-1, 1, 1)
+        # The centre of k-space stays, and with it the vessels stay under their label.
+        late = frequency > uniform(image, 0.15, 0.4)
+        shift = uniform(image, -self.voxels, self.voxels) * sometimes(image, self.prob)
+        phase = torch.exp(-2j * math.pi * frequency * shift * late)
+        return torch.fft.irfft(torch.fft.rfft(image, dim=2) * phase, length, dim=2), label
+
+
+@dataclass
+class SuppressBackground:
+    """Windows the tissue away, as exports made for display do. Instance norm must have met such empty patches."""
+
+    prob: float = 0.15
+
+    def __call__(self, image: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
+        floor = uniform(image, 0.15, 0.4)
+        suppressed = (image - floor).clamp_min(0) / (1 - floor)
+        return torch.where(sometimes(image, self.prob), suppressed, image), label
