@@ -3,17 +3,16 @@
 import sys
 from collections.abc import Sequence
 from inspect import signature
-from pathlib import Path
 from typing import Any
 
 from fire.parser import DefaultParseValue
 
 from . import __version__, console
 from .bundles import activate, find_bundle
-from .errors import UqsegError, nearest, user_error
+from .errors import UqsegError, nearest
 from .files import as_path
-from .launch import is_path_option, refuse_unknown, typed_options
-from .options import one_of
+from .launch import is_path_option, typed_options
+from .workflows import WORKFLOWS, run_workflow
 
 USAGE = """\
 usage: uqseg train    BUNDLE DATA [--model_dir MODEL] [--preset small|paper] [--KEY VALUE ...]
@@ -27,41 +26,6 @@ DATA    a data set folder, a case list (.csv), or one scan
 MODEL   runs/BUNDLE/model unless given
 OUT     runs/BUNDLE/out unless given
 KEY     any key of the bundle's configs, such as method, samples, epochs, seed, device, amp or split"""
-
-WORKFLOWS = {
-    "train": ("training", "train", ["train.yaml"]),
-    "predict": ("inference", "infer", ["inference.yaml"]),
-    "evaluate": ("evaluation", "infer", ["inference.yaml", "evaluate.yaml"]),
-}
-
-
-def run_workflow(command: str, bundle: str, data: Any, /, *, preset: Any = None, **overrides: Any) -> None:
-    """Do what `uqseg COMMAND BUNDLE DATA --KEY VALUE` does, and raise `UqsegError` on bad input."""
-    root = find_bundle(bundle)
-    run_id, kind, names = WORKFLOWS[command]
-    files = [root / "configs" / name for name in names]
-    if preset is not None:
-        files.append(root / "configs" / f"{one_of('preset', preset, ('small', 'paper'))}.yaml")
-    refuse_unknown(overrides, files, also=["preset"])
-
-    runs = Path("runs", root.name)
-    overrides = {"bundle_root": root, "dataset_dir": data, "model_dir": runs / "model"} | overrides
-    if command != "train":
-        overrides.setdefault("output_dir", runs / "out")
-    # MONAI reads config syntax in strings only, so a Path arrives as it was typed.
-    overrides = {key: as_path(value) if is_path_option(key) else value for key, value in overrides.items()}
-
-    from monai.bundle import ConfigWorkflow
-
-    workflow = ConfigWorkflow([str(file) for file in files], run_id=run_id, workflow_type=kind, **overrides)
-    try:
-        workflow.initialize()
-        workflow.run()
-        workflow.finalize()
-    except RuntimeError as error:
-        if cause := user_error(error):
-            raise cause from None
-        raise
 
 
 def _call(function: Any, *arguments: Any, options: dict[str, Any]) -> None:
@@ -93,7 +57,7 @@ def run_command(words: Sequence[str]) -> None:
         raise UqsegError(f"uqseg {command} takes {wanted}, but got {arguments}. See uqseg --help.")
 
     if command == "demo":
-        from .demo import run_demo
+        from .demo import run_demo  # It loads torch, which --help can do without.
 
         _call(run_demo, options=options)
     elif command == "simulate":

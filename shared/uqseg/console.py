@@ -23,11 +23,6 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
-class _AboveBars(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        tqdm.write(self.format(record))
-
-
 def _explain(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
     if cause := user_error(error):
         print("error:", " ".join(str(cause).splitlines()), file=sys.stderr)
@@ -40,6 +35,6 @@ def _explain(kind: type[BaseException], error: BaseException, trace: TracebackTy
 def take_over() -> None:
     """Set up the console of a command. Library code never calls this."""
     sys.excepthook = _explain
-    log.handlers = [_AboveBars()]
+    log.handlers = [logging.StreamHandler(sys.stdout)]
     log.setLevel(logging.INFO)
     log.propagate = False

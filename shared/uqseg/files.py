@@ -19,11 +19,12 @@ def as_path(value: Any) -> Path:
     return Path(str(value)).expanduser().absolute()
 
 
-def make_folder(folder: Path, option: str) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UqsegError(f"Cannot create {folder} ({error.strerror}). Choose another --{option}.") from error
+def check_writable(folder: Any, option: str) -> None:
+    """Refuse, before the work is done and without creating it, a folder that could not take the results."""
+    folder = as_path(folder)
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise UqsegError(f"Cannot create {folder}: {existing} is not a writable folder. Choose another {option}.")
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -12,7 +13,9 @@ from scipy.ndimage import gaussian_filter
 from .console import log, progress
 from .data.regrid import resize
 from .errors import UqsegError
-from .files import make_folder
+from .files import check_writable
+
+UNLABELLED = "unlabelled"  # The subfolder for scans to try a model on.
 
 
 def smooth_noise(generator: np.random.Generator, shape: Sequence[int], scale: Sequence[float]) -> np.ndarray:
@@ -24,12 +27,16 @@ def smooth_noise(generator: np.random.Generator, shape: Sequence[int], scale: Se
     return (field - field.mean()) / field.std()
 
 
-def write_scans(folder: Path, count: int, seed: int, write: Callable[[int, np.random.Generator], None]) -> None:
-    """Call `write` for each scan, with a generator that depends on the seed and the scan's index alone."""
+def write_scans(folder: Path, count: int, seed: int, write: Callable[[Path, int, np.random.Generator], None]) -> None:
+    """Call `write` for each scan, with its folder, its index and a generator that depends on that and the seed."""
     if folder.is_dir() and any(folder.iterdir()):
         raise UqsegError(f"{folder} is not empty, and simulated scans must not mix with others. Name a new folder.")
-    make_folder(folder, "folder")
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        written = pool.map(lambda index: write(index, np.random.default_rng([seed, index])), range(count))
+    check_writable(folder, "folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    # An interrupted run must not leave what looks like a smaller data set.
+    with TemporaryDirectory(dir=folder, prefix=".") as draft, ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+        written = pool.map(lambda index: write(Path(draft), index, np.random.default_rng([seed, index])), range(count))
         list(progress(written, title="Simulating", unit="scan", total=count, leave=False))
+        for part in list(Path(draft).iterdir()):
+            part.rename(folder / part.name)
     log.info(f"{count} simulated scans: {folder}")

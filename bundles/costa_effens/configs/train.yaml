@@ -18,7 +18,6 @@ intensity_percentiles: [0, 99.9]
 n4: false
 backbone: unet
 widths: [32, 64, 128, 256]
-affine_norm: false
 submodels: "$1 if @method == 'baseline' else 3"
 
 epochs: 150 # both stages; stage 2 is the last third
@@ -39,7 +38,7 @@ refresh_interval: 0 # epochs until that variance is made again; 0 is never
 check_options:
   _target_: uqseg.options.check
   path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir"}
-  flag: {amp: "@amp", keep_given_splits: "@keep_given_splits", n4: "@n4", affine_norm: "@affine_norm"}
+  flag: {amp: "@amp", keep_given_splits: "@keep_given_splits", n4: "@n4"}
   whole: {seed: "@seed", refresh_interval: "@refresh_interval"}
   count:
     epochs: "@epochs"
@@ -102,7 +101,6 @@ network_def:
   backbone: "@backbone"
   widths: "@widths"
   submodels: "@submodels"
-  affine_norm: "@affine_norm"
 network: $@runtime.place(@network_def)
 windows: {_target_: uqseg.sampling.tiling.Windows, size: "@patch_size", size_multiple: $@network_def.size_multiple}
 stage_two_epoch: {_target_: scripts.first_stage_two_epoch, epochs: "@train#trainer#max_epochs", submodels: "@submodels"}
@@ -234,6 +232,7 @@ validate:
 training:
   - {_target_: uqseg.launch.start, bundle_root: "@bundle_root"}
   - "@check_options"
+  - {_target_: uqseg.files.check_writable, folder: "@model_dir", option: --model_dir}
   - "@chosen_method"
   - $@runtime.start_training(@seed)
   - $@network_def.check_sizes(patch_size=@patch_size)

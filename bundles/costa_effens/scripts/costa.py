@@ -15,7 +15,7 @@ from uqseg.data.formats import stem_of, write_nifti
 from uqseg.data.scan import SIMULATED
 from uqseg.errors import UqsegError
 from uqseg.files import as_path
-from uqseg.simulation import write_scans
+from uqseg.simulation import UNLABELLED, write_scans
 
 from .phantom import CENTRES, simulate_scan
 from .vessel_tree import given_vessels, grow_vessels
@@ -64,7 +64,7 @@ def simulate(
         raise UqsegError(f"No masks found in {mask_dir}. Set --mask_dir to a folder of 3D vessel masks.")
     extent = np.multiply(shape, CENTRES["IXI-Guys"].spacing)
 
-    def write(index: int, generator: np.random.Generator) -> None:
+    def write(folder: Path, index: int, generator: np.random.Generator) -> None:
         name = _CENTRE_CYCLE[index % len(_CENTRE_CYCLE)]
         centre, subject = CENTRES[name], f"SIM{index + 1:03}-MRA_{name}.nii.gz"
         if masks:
@@ -73,7 +73,7 @@ def simulate(
             vessels = grow_vessels(generator, extent, centre.spacing)
         voxels, label, grid = simulate_scan(generator, vessels, centre, skull=index % 3 == 1)
         if index >= scans:
-            write_nifti(folder / "unlabelled" / subject, voxels, grid, note=SIMULATED)
+            write_nifti(folder / UNLABELLED / subject, voxels, grid, note=SIMULATED)
             return
         part = "Ts" if index % _TEST_EVERY == _TEST_EVERY - 1 else "Tr"
         write_nifti(folder / f"images{part}" / name / subject, voxels, grid, note=SIMULATED)

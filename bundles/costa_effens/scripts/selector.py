@@ -41,7 +41,8 @@ class LayerSelector(nn.Module):
     def __init__(self, build: Callable[[], nn.Module], submodels: int, example: Tensor) -> None:
         super().__init__()
         backbones = [build() for _ in range(submodels)]
-        if submodels > 1 and sum(_replace_batch_norms(backbone, example.ndim - 2) for backbone in backbones):
+        replaced = [_replace_batch_norms(backbone, example.ndim - 2) for backbone in backbones if submodels > 1]
+        if any(replaced):
             log.warning("Instance norm takes the place of batch norm, whose statistics would mix the members.")
         layer_of = _layers(backbones[0], example)
         self.backbone = backbones[0]

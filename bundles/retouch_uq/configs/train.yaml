@@ -83,6 +83,8 @@ methods:
   mc_dropout: {_target_: uqseg.sampling.methods.MCDropout}
 chosen_method: {_target_: uqseg.options.choose, option: method, name: "@method", table: "@methods"}
 network_def: {_target_: scripts.UNet, out_channels: $@classes.channels, widths: "@widths", dropout: "@dropout"}
+# network_def must wait for the labels' classes; this stand-in lets bad options be refused at once.
+network_sketch: {_target_: scripts.UNet, out_channels: 2, widths: "$[1] * len(@widths)", dropout: "@dropout"}
 network: $@runtime.place(@network_def)
 loss: {_target_: DiceCELoss, include_background: false, to_onehot_y: true, softmax: true, batch: true}
 optimizer:
@@ -192,9 +194,10 @@ validate:
 training:
   - {_target_: uqseg.launch.start, bundle_root: "@bundle_root"}
   - "@check_options"
+  - {_target_: uqseg.files.check_writable, folder: "@model_dir", option: --model_dir}
   - "@chosen_method"
+  - $@network_sketch.check_sizes(image_size=@image_size, patch_size=@patch_size)
+  - $@chosen_method.check(@network_sketch)
   - $@runtime.start_training(@seed)
-  - $@network_def.check_sizes(image_size=@image_size, patch_size=@patch_size)
-  - $@chosen_method.check(@network_def)
   - $@train#trainer.run()
 run: "%training"

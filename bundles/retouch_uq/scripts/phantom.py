@@ -83,10 +83,10 @@ class _Eye:
         flat = (self.shape[0], 1, self.shape[2])
         return smooth_noise(self.random, flat, (across / self.spacing[0], 1, across / self.spacing[2]))
 
-    def domes(self, count: int, radius: tuple[float, float], height: tuple[float, float]) -> np.ndarray:
-        """Uneven blisters near the fovea, as their height at each A-scan."""
+    def domes(self, count: tuple[int, int], radius: tuple[float, float], height: tuple[float, float]) -> np.ndarray:
+        """Uneven blisters near the fovea, as their height at each A-scan. Each argument is a range."""
         heights = np.zeros_like(self.x + self.z)
-        for _ in range(count):
+        for _ in range(self.random.integers(*count, endpoint=True)):
             x, z = self.random.normal(0, 0.8, 2).tolist()
             reach = ((self.x - x) ** 2 + (self.z - z) ** 2) / self.random.uniform(*radius) ** 2
             heights = np.maximum(heights, self.random.uniform(*height) * (1 - reach))
@@ -94,10 +94,10 @@ class _Eye:
 
     def anatomy(self, fluids: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         uniform, y = self.random.uniform, self.y
-        detachment = self.domes(self.random.integers(1, 3), (0.6, 1.4), (0.08, 0.26)) * (PED in fluids)
-        pool = self.domes(self.random.integers(1, 3), (0.8, 1.7), (0.06, 0.2)) * (SRF in fluids)
-        swelling = self.domes(self.random.integers(1, 4), (1.0, 2.0), (0.1, 0.26)) * (IRF in fluids)
-        drusen = self.domes(self.random.integers(0, 7), (0.1, 0.3), (0.02, 0.06))  # Solid, so no fluid.
+        detachment = self.domes((1, 2), (0.6, 1.4), (0.08, 0.26)) * (PED in fluids)
+        pool = self.domes((1, 2), (0.8, 1.7), (0.06, 0.2)) * (SRF in fluids)
+        swelling = self.domes((1, 3), (1.0, 2.0), (0.1, 0.26)) * (IRF in fluids)
+        drusen = self.domes((0, 6), (0.1, 0.3), (0.02, 0.06))  # Solid, so no fluid.
 
         from_fovea = self.x**2 + self.z**2
         eye_motion = self.random.normal(0, 0.012, (1, 1, self.shape[2])).astype(np.float32)

@@ -11,7 +11,7 @@ from uqseg.data.cases import Case
 from uqseg.data.formats import stem_of, suffix_of, write_metaimage
 from uqseg.data.scan import SIMULATED
 from uqseg.errors import UqsegError
-from uqseg.simulation import write_scans
+from uqseg.simulation import UNLABELLED, write_scans
 
 from .phantom import VENDORS, simulate_scan
 
@@ -44,7 +44,7 @@ def retouch_cases(files: Sequence[Path]) -> list[Case]:
 def simulate(
     folder: Path, scans: int = 30, seed: int = 0, shape: Sequence[int] | None = None, unlabelled: int = 3
 ) -> None:
-    """Write `scans` labelled volumes as RETOUCH's training set, and `unlabelled` more as its test set.
+    """Write `scans` labelled volumes as RETOUCH's training set, and its test set under `unlabelled/`.
 
     Args:
         shape: (lateral, depth, B-scans) for all vendors, in place of each one's own.
@@ -55,7 +55,7 @@ def simulate(
         if min(shape[:2]) < 64 or shape[2] < 4:
             raise UqsegError(f"--shape is {list(shape)}, but must be at least 64,64,4.")
 
-    def write(index: int, generator: np.random.Generator) -> None:
+    def write(folder: Path, index: int, generator: np.random.Generator) -> None:
         name, vendor = list(VENDORS.items())[index % len(VENDORS)]
         healthy = index % _FLUID_FREE_EVERY == _FLUID_FREE_EVERY - 1
         voxels, label, spacing = simulate_scan(generator, vendor, shape or vendor.shape, healthy=healthy)
@@ -63,7 +63,7 @@ def simulate(
             case = folder / f"RETOUCH-TrainingSet-{name}" / f"TRAIN{index + 1:03}"
             write_metaimage(case / "reference.mhd", label, spacing, note=SIMULATED)
         else:
-            case = folder / f"RETOUCH-TestSet-{name}" / f"TEST{index - scans + 1:03}"
+            case = folder / UNLABELLED / f"RETOUCH-TestSet-{name}" / f"TEST{index - scans + 1:03}"
         write_metaimage(case / "oct.mhd", voxels, spacing, note=SIMULATED)
 
     write_scans(folder, scans + unlabelled, seed, write)

@@ -2,13 +2,20 @@
 
 import csv
 import os
+import re
 from pathlib import Path
 
 from ..errors import UqsegError
 from .cases import SPLITS, Case
 
 _SPLIT_WORDS = {"training": "train", "validation": "val", "testing": "test", "": ""} | {name: name for name in SPLITS}
+_LOOK_ALIKES = {"patient": re.compile(r"(patient|subject)s?[ _-]?(id)?"), "split": re.compile(r"splits|(sub)?set")}
 _GROUP_COLUMNS = ("vendor", "centre", "center", "group")
+
+
+def is_results_table(path: Path) -> bool:
+    """Whether a `cases.csv` is one that prediction wrote, and no list of a user's."""
+    return path.read_bytes().startswith(b"case,status,")
 
 
 def read_case_list(path: Path) -> list[Case]:
@@ -17,6 +24,7 @@ def read_case_list(path: Path) -> list[Case]:
         lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
     except (OSError, UnicodeDecodeError) as error:
         raise UqsegError(f"Cannot read {path} ({error}). Save it as CSV UTF-8.") from error
+    lines = ["\n" if line.startswith("sep=") else line for line in lines]  # Excel's hint at the delimiter
     first = next((line for line in lines if line.strip()), "")
     reader = csv.reader(lines, delimiter=max(",;\t", key=first.count), skipinitialspace=True)
     rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
@@ -26,6 +34,10 @@ def read_case_list(path: Path) -> list[Case]:
     for column in ("image", "label", "patient", "split"):
         if header.count(column) > 1:
             raise UqsegError(f"{path} has two columns called {column}. Remove one.")
+    # Passing over such a column would put one patient's scans into both train and test.
+    for column, look_alike in _LOOK_ALIKES.items():
+        if column not in header and (found := next(filter(look_alike.fullmatch, header), None)):
+            raise UqsegError(f"{path} has a column {found!r} but none called {column}. Rename it to {column}.")
 
     cases = []
     for line, cells in rows[1:]:

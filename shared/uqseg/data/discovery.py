@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import UqsegError
 from ..files import as_path
-from .case_list import read_case_list
+from .case_list import is_results_table, read_case_list
 from .cases import Case, with_names
 from .formats import SUFFIXES, stem_of, suffix_of
 
@@ -20,7 +20,7 @@ def find_cases(dataset_dir: Any, layout: Layout) -> list[Case]:
     path = Path(os.path.normpath(as_path(dataset_dir)))
     if not path.exists():
         raise UqsegError(f"{path} does not exist. Give a data set folder, a case list (.csv) or one scan.")
-    if path.is_dir() and (path / "cases.csv").is_file() and not (path / "index.html").exists():
+    if path.is_dir() and (path / "cases.csv").is_file() and not is_results_table(path / "cases.csv"):
         path = path / "cases.csv"
 
     if path.suffix.lower() == ".csv":

@@ -119,7 +119,7 @@ def _interleaved(groups: Mapping[str, str], seed: int) -> list[str]:
     members = defaultdict(list)
     for person in sorted(groups):
         members[groups[person]].append(person)
-    position = {}
+    position: dict[str, float] = {}
     for people in members.values():
         generator.shuffle(people)
         offset = generator.random()

@@ -5,11 +5,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..files import write_csv, write_json
+from ..data.case_list import is_results_table
+from ..errors import UqsegError
+from ..files import check_writable, write_csv, write_json
 from .pages import write_page
 from .scores import pool_scores
 
 Summary = Mapping[str, Any]
+
+
+def check_output_folder(folder: Path) -> None:
+    check_writable(folder, "--output_dir")
+    if (folder / "cases.csv").exists() and not is_results_table(folder / "cases.csv"):
+        raise UqsegError(f"The results would replace your {folder / 'cases.csv'}. Choose another --output_dir.")
 
 
 def write_run_files(
@@ -17,7 +25,7 @@ def write_run_files(
 ) -> dict[str, Any] | None:
     """Write the run's files, and return its metrics if the cases were scored."""
     done = sorted(done, key=lambda case: (-case["uncertainty"]["score"], case["case"]))
-    rows = [_case_row(case) for case in done] + [{**case, "status": "failed"} for case in failed]
+    rows = [_case_row(case) for case in done] + [{"case": "", "status": "failed", **case} for case in failed]
     write_csv(folder / "cases.csv", [{**row, "trained_on": run["trained_on"]} for row in rows])
 
     metrics = None

@@ -10,12 +10,12 @@ from ignite.engine import Engine, Events
 from .. import __version__
 from ..console import counted, log, progress
 from ..errors import UqsegError
-from ..files import as_path, make_folder
+from ..files import as_path
 from ..model import Model
 from ..sampling.methods import Method
 from .case_files import SIMULATED_NOTE, remove_case_files, write_case_files
 from .pictures import Views
-from .run_files import write_run_files
+from .run_files import check_output_folder, write_run_files
 
 _CASES_WRITTEN_AT_ONCE = 2
 
@@ -61,7 +61,7 @@ class ResultWriter:
         self._pool = ThreadPoolExecutor(_CASES_WRITTEN_AT_ONCE)
         self._bar = progress(title="Predicting", unit="scan", total=engine.state.epoch_length, delay=0.5)
         engine.inferer.method.check(engine.network)
-        make_folder(self.folder, "output_dir")
+        check_output_folder(self.folder)
 
     def _after_case(self, engine: Any) -> None:
         output = engine.state.output

@@ -39,7 +39,7 @@ class Agreement:
     def pairwise_dice(self) -> float:
         """The mean foreground Dice over unordered pairs, with the classes pooled. Two empty masks agree."""
         overlaps = self.overlaps.sum(0)
-        first, second = torch.triu_indices(*overlaps.shape, offset=1, device=overlaps.device)
+        first, second = torch.triu_indices(len(overlaps), len(overlaps), offset=1, device=overlaps.device)
         sizes = overlaps[first, first] + overlaps[second, second]
         return torch.where(sizes > 0, 2 * overlaps[first, second] / sizes, 1).mean().item()
 

@@ -121,7 +121,7 @@ def _blend(
     axes: Sequence[_Axis], position: tuple[int, ...], strips: dict[tuple[int, ...], Tensor], sample: int, output: Tensor
 ) -> Tensor:
     # Background follows from the other classes, which halves the strips of a binary problem.
-    piece = output[(0, slice(1, None), *(slice(axis.size) for axis in axes))]
+    piece = output[0][(slice(1, None), *(slice(axis.size) for axis in axes))]
     for index in reversed(range(len(axes))):
         axis, step, dim = axes[index], position[index], index + 1
         if len(axis.starts) == 1:

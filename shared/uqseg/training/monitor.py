@@ -10,7 +10,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from ..console import progress
 from ..errors import UqsegError
-from ..files import as_path, make_folder
+from ..files import as_path
 from ..results.pictures import Views, draw
 
 
@@ -37,7 +37,6 @@ class Monitor:
         self.validator.add_event_handler(Events.COMPLETED, self._after_validation)
 
     def _start(self, trainer: Any) -> None:
-        make_folder(self.folder, "model_dir")
         self.board = SummaryWriter(self.folder)
         steps = trainer.state.max_epochs * trainer.state.epoch_length
         self.bar = progress(title="Training", unit="step", total=steps, smoothing=0)

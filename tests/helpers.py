@@ -1,0 +1,74 @@
+import csv
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+from PIL import Image
+
+from uqseg.workflows import run_workflow
+
+ROOT = Path(__file__).parents[1]
+OCT, MRA = "retouch_uq", "costa_effens"
+
+TINY = {
+    OCT: {"widths": [8, 16], "image_size": [64, 64], "patch_size": [32, 32], "batch_size": 8, "learning_rate": 0.01},
+    MRA: {"widths": [8, 16], "patch_size": [24, 24, 16], "batch_size": 2, "learning_rate": 0.02, "samples": 2},
+}
+BRIEF = {"epochs": 2, "steps_per_epoch": 2}
+
+
+@dataclass
+class Trained:
+    bundle: str
+    data: Path
+    folder: Path
+
+    def run(self, command, data, out, **options):
+        options = {"model_dir": self.folder, "output_dir": out, "samples": 3} | options
+        run_workflow(command, self.bundle, data, **options)
+        return out
+
+    def train_again(self, folder, **options):
+        run_workflow("train", self.bundle, self.data, model_dir=folder, **TINY[self.bundle] | BRIEF | options)
+        return Trained(self.bundle, self.data, folder)
+
+    @property
+    def one_scan(self):
+        return min((self.data / "unlabelled").rglob("oct.mhd" if self.bundle == OCT else "*.nii.gz"))
+
+
+def read_json(path):
+    return json.loads(path.read_text())
+
+
+def read_csv(path):
+    with path.open(newline="", encoding="utf-8") as stream:
+        return list(csv.DictReader(stream))
+
+
+def voxels(path):
+    return np.asarray(nib.load(path).dataobj)
+
+
+def save_nifti(path, array, affine):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image = nib.Nifti1Image(array, affine)
+    image.header.set_xyzt_units("mm")
+    nib.save(image, path)
+    return path
+
+
+def save_picture(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(rows).save(path)
+    return path
+
+
+def touch(folder, *names):
+    """Files that differ from each other, for code that only lists or hashes them."""
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(str(folder / name))
+    return [folder / name for name in names]
