@@ -43,9 +43,10 @@ def test_one_command_runs_both_stages_and_keeps_an_epoch_of_the_second(mra_model
     assert read_json(tmp_path / "model.json")["provenance"]["best_epoch"] >= 5
 
 
-def test_the_baseline_has_one_sub_model_and_no_second_stage(mra_model, tmp_path):
+@pytest.mark.parametrize("option", [{"method": "baseline"}, {"submodels": 1}])
+def test_the_baseline_has_one_sub_model_and_no_second_stage(mra_model, tmp_path, option):
     loss = Watched()
-    baseline = mra_model.train_again(tmp_path / "model", epochs=3, steps_per_epoch=1, method="baseline", loss=loss)
+    baseline = mra_model.train_again(tmp_path / "model", epochs=3, steps_per_epoch=1, loss=loss, **option)
     assert [target.shape[1] for target in loss.targets] == [1, 1, 1]
     out = baseline.run("predict", baseline.one_scan, tmp_path / "out")
     settings = read_json(next(out.glob("*/summary.json")))["settings"]

@@ -21,6 +21,13 @@ def test_values_with_gaps_go_to_channels_and_back():
     assert classes.to_values(np.array([0, 2, 1])).tolist() == [0, 5, 2]
 
 
+def test_white_is_the_one_class_of_a_binary_data_set_only():
+    white = np.array([0, 255], np.uint8)
+    assert classes_of([255], [1], []) == Classes(["fluid"], [1])
+    assert classes_of([255]).to_channels(white, "label.png").tolist() == [0, 1]
+    assert classes_of([128, 255], [255]).to_channels(white, "label.png").tolist() == [0, 2]
+
+
 def test_refusals():
     with pytest.raises(UqsegError, match="Every training label is empty"):
         classes_of([], [])

@@ -86,7 +86,7 @@ def test_a_label_in_another_axis_order_is_aligned_by_its_affine(tmp_path, scan):
 
 
 def test_a_label_saved_as_a_bare_array_takes_the_scan_s_grid(tmp_path, scan):
-    path = save_nifti(tmp_path / "label.nii", (VOLUME % 2 * 255).astype(np.float32), np.eye(4))
+    path = save_nifti(tmp_path / "label.nii", (VOLUME % 2).astype(np.float32), np.eye(4))
     np.testing.assert_array_equal(read_label(path, scan, binary=False), VOLUME % 2)
 
 
@@ -110,7 +110,10 @@ def test_picture_masks(tmp_path):
     palette.putpalette([0, 0, 0, 255, 0, 0])
     palette.save(tmp_path / "palette.png")
     palette.convert("RGB").save(tmp_path / "red.png")
-    forms = [save_picture(tmp_path / f"{index}.png", form) for index, form in enumerate([mask, mask * 255, mask > 0])]
+    forms = [
+        save_picture(tmp_path / f"{index}.png", form)
+        for index, form in enumerate([mask, np.dstack([mask] * 3), mask > 0])
+    ]
 
     for path in [*forms, tmp_path / "palette.png"]:
         np.testing.assert_array_equal(read_label(path, scan, binary=False)[:, :, 0], mask.T)

@@ -123,8 +123,9 @@ def test_a_new_scan_of_a_training_patient_is_no_test_case(trained, tmp_path):
     assert chosen == {"new"} | {case.name for case in some if case.split == "test"}
 
 
-def test_another_data_set_with_the_same_names_is_all_test(trained, tmp_path):
+def test_another_data_set_with_the_same_names_is_all_test(trained, tmp_path, caplog):
     other = on_disk(tmp_path / "other", cases({"a": 10}))
     assert len(trained[1](other)) == 10
+    assert "such as a0, are taken to mean other people" in caplog.text
     with pytest.raises(UqsegError, match="No cases found in the val split"):
         trained[1](other, "val")

@@ -14,7 +14,7 @@ from uqseg.errors import UqsegError
 def threshold_options():
     """Options that put a network in place which calls the bright pixels SRF."""
     network = nn.Conv2d(1, 4, 1).requires_grad_(False)
-    network.weight[:, 0, 0, 0], network.bias[:] = torch.tensor([0, 0, 20.0, 0]), torch.tensor([0, -99, -10.0, -99])
+    network.weight[:, 0, 0, 0], network.bias[:] = torch.tensor([0, 0, 2.0, 0]), torch.tensor([0, -99, -1.0, -99])
     return {"network_def": network, "method": "baseline"}
 
 
@@ -30,8 +30,8 @@ def assert_lands_on_the_bright_pixels(case, scan_path):
     for part in ("GetSize", "GetOrigin", "GetSpacing", "GetDirection"):
         np.testing.assert_allclose(getattr(mask, part)(), getattr(scan, part)(), atol=1e-6)
     found, bright = sitk.GetArrayFromImage(mask) == 2, sitk.GetArrayFromImage(scan) > 0
-    assert 2 * (found & bright).sum() / (found.sum() + bright.sum()) > 0.97  # The network's grid is coarser.
-    np.testing.assert_allclose(np.argwhere(found).mean(0), np.argwhere(bright).mean(0), atol=0.5)
+    assert 2 * (found & bright).sum() / (found.sum() + bright.sum()) > 0.99
+    np.testing.assert_allclose(np.argwhere(found).mean(0), np.argwhere(bright).mean(0), atol=0.1)
     assert voxels(case / "uncertainty.nii.gz").shape == scan.GetSize()
     return found.sum()
 

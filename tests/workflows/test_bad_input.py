@@ -34,7 +34,7 @@ from uqseg.errors import UqsegError
         (f"train {OCT} data --dropout 0", "needs dropout"),
         (f"train {MRA} data --patch_size 64,64", "three whole numbers"),
         (f"train {MRA} data --backbone vnet", "--backbone is 'vnet'"),
-        (f"train {MRA} data --submodels 1", "Train with --submodels 3"),
+        (f"train {MRA} data --submodels 2 --method baseline", "needs a deterministic network"),
         (f"train {OCT} data", "No cases found in .*data"),
         (f"train {MRA} absent", "absent does not exist"),
         (f"train {MRA} data --model_dir file.txt", "Cannot create .*--model_dir"),

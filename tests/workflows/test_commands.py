@@ -30,7 +30,7 @@ def test_monai_runs_a_copied_bundle_from_a_folder_with_other_scripts(model, tmp_
     training = monai(work, "training", configs, ["train", "small"], **options)
     assert training.returncode == 0, training.stderr
     assert training.stdout.splitlines()[-1].endswith(str(bundle / "models"))
-    assert len(training.stdout.splitlines()) <= 4
+    assert len(training.stdout.splitlines()) <= 5
 
     options = {"dataset_dir": model.data, "samples": 2, "output_dir": 2024}
     evaluation = monai(work, "evaluation", configs, ["inference", "evaluate"], **options, probabilities="false")

@@ -1,5 +1,4 @@
 import re
-import sys
 
 import pytest
 import torch
@@ -59,9 +58,13 @@ def test_the_parts_that_monai_label_uses_give_a_mask_on_their_own(model):
     assert get("postprocessing")(data)["pred"].shape == data["scan"].grid.shape
 
 
-def test_the_network_takes_and_gives_what_the_metadata_says(model, capsys):
+def test_the_network_takes_and_gives_what_the_metadata_says(model):
     configs = ROOT / "bundles" / model.bundle / "configs"
     activate(configs.parent)
     files = {"meta_file": str(configs / "metadata.json"), "config_file": str(configs / "inference.yaml")}
-    verify_net_in_out("network_def", **files, model_dir=model.folder, device="cpu", n=2)
-    assert sys.modules["scripts"].__file__ == str(configs.parent / "scripts" / "__init__.py")
+    options = {"model_dir": model.folder, "device": "cpu", "n": 2}
+    verify_net_in_out("network_def", **files, **options)
+    with pytest.raises(ValueError, match="output channel number"):
+        verify_net_in_out(
+            "network_def", **files, **options, **{"_meta_#network_data_format#outputs#pred#num_channels": 9}
+        )

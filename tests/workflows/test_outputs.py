@@ -70,21 +70,21 @@ def test_more_maps_on_request_and_none_left_over_from_an_earlier_run(model, tmp_
     assert {path.name for path in case.iterdir()} == CASE_FILES
 
 
-def b_scan_list(folder, names):
+def b_scan_list(folder, names, value=1):
     """A binary data set of B-scans that bear no mark of simulation."""
     generator, lines = np.random.default_rng(0), ["image,label,patient"]
     for index, name in enumerate(names):
         mask = np.zeros((48, 80), np.uint8)
-        mask[10:30, 5 * index : 5 * index + 30] = 255
-        save_picture(folder / "images" / f"{name}.jpg", generator.integers(0, 99, mask.shape, np.uint8) + mask // 2)
-        save_picture(folder / "labels" / f"{name}.png", mask)
+        mask[10:30, 5 * index : 5 * index + 30] = 1
+        save_picture(folder / "images" / f"{name}.jpg", generator.integers(0, 99, mask.shape, np.uint8) + mask * 127)
+        save_picture(folder / "labels" / f"{name}.png", mask * value)
         lines.append(f"images/{name}.jpg,labels/{name}.png,p{index // 2}")
     (folder / "list.csv").write_text("\n".join(lines))
     return folder / "list.csv"
 
 
 def test_a_binary_case_list_needs_no_option_and_is_not_called_simulated(tmp_path):
-    cases = b_scan_list(tmp_path, "abcdefghij")
+    cases = b_scan_list(tmp_path, "abcdefghij", value=255)
     options = TINY[OCT] | {"epochs": 2, "steps_per_epoch": 30}
     run_workflow("train", OCT, cases, model_dir=tmp_path / "model", **options)
     out = Trained(OCT, cases, tmp_path / "model").run("evaluate", cases, tmp_path / "out")

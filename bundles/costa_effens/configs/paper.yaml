@@ -18,6 +18,12 @@ weight_decay: 0
 class_weights: [0.1, 0.9]
 dice_weight: 0
 uncertainty_weight: 10
+optimizer:
+  _target_: torch.optim.Adam
+  params: $@network.parameters()
+  lr: "@learning_rate"
+  weight_decay: "@weight_decay"
+  fused: true
 augmentation:
   - {_target_: uqseg.training.augment.Mirror, axes: [0, 1, 2]}
   - {_target_: uqseg.training.augment.Gamma, limit: 1.5}

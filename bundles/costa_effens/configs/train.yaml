@@ -2,6 +2,7 @@
 bundle_root: {_target_: uqseg.bundles.bundle_root, name: costa_effens}
 dataset_dir: null
 model_dir: $str(@bundle_root) + '/models'
+output_dir: "@model_dir" # takes TensorBoard's logs
 device: "$'cuda' if torch.cuda.is_available() else 'cpu'"
 amp: true
 seed: 0
@@ -26,9 +27,9 @@ val_interval: 5
 val_samples: 5
 batch_size: 4
 patch_size: [128, 128, 80]
-foreground_share: 0.7
-learning_rate: 2.0e-3
-weight_decay: 0.01
+foreground_share: 0.6
+learning_rate: 0.01
+weight_decay: 0.05
 class_weights: [0.5, 0.5]
 dice_weight: 1
 uncertainty_weight: 10
@@ -37,7 +38,7 @@ refresh_interval: 0 # epochs until that variance is made again; 0 is never
 
 check_options:
   _target_: uqseg.options.check
-  path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir"}
+  path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir", output_dir: "@output_dir"}
   flag: {amp: "@amp", keep_given_splits: "@keep_given_splits", n4: "@n4"}
   whole: {seed: "@seed", refresh_interval: "@refresh_interval"}
   count:
@@ -84,18 +85,24 @@ classes:
   names: []
   only: vessel
 augmentation:
+  - {_target_: scripts.Enlarge}
   - {_target_: uqseg.training.augment.Mirror, axes: [0, 1, 2]}
   - {_target_: uqseg.training.augment.Blur}
   - {_target_: scripts.Motion}
   - {_target_: uqseg.training.augment.Gamma, limit: 1.5}
   - {_target_: uqseg.training.augment.Noise, sigma: 0.03, prob: 0.2}
   - {_target_: scripts.SuppressBackground}
+  - {_target_: scripts.Air}
 
 # Network
 methods:
   baseline: {_target_: scripts.Baseline}
   efficient_ensemble: {_target_: scripts.EfficientEnsemble, samples: "@val_samples"}
-chosen_method: {_target_: uqseg.options.choose, option: method, name: "@method", table: "@methods"}
+chosen_method:
+  _target_: uqseg.options.choose
+  option: method
+  name: "$'baseline' if @submodels == 1 else @method"
+  table: "@methods"
 network_def:
   _target_: scripts.VesselEnsemble
   backbone: "@backbone"
@@ -110,11 +117,10 @@ loss:
   uncertainty_weight: "@uncertainty_weight"
   dice_weight: "@dice_weight"
 optimizer:
-  _target_: torch.optim.AdamW
+  _target_: uqseg.training.muon.Muon
   params: $@network.parameters()
   lr: "@learning_rate"
   weight_decay: "@weight_decay"
-  fused: true
 schedule:
   _target_: LrScheduleHandler
   print_lr: false
@@ -145,7 +151,7 @@ train:
   inferer: {_target_: SimpleInferer}
   handlers:
     - _target_: uqseg.training.monitor.Monitor
-      model_dir: "@model_dir"
+      output_dir: "@output_dir"
       validator: "@validate#evaluator"
       views: {_target_: scripts.projection_views, _mode_: callable}
     - "%schedule"
@@ -170,7 +176,7 @@ train:
       recipe:
         _target_: uqseg.model.Recipe
         bundle: costa_effens
-        method: "@method"
+        method: $@chosen_method.name
         architecture: $@network_def.architecture
         classes: "@classes"
         preprocessing: $@prepare.settings
@@ -198,7 +204,7 @@ train:
     loss_function: "@loss"
     inferer: "@train#inferer"
     train_handlers: "@train#handlers"
-    optim_set_to_none: true # so that Adam leaves the layers that were not picked alone
+    optim_set_to_none: true # so that the optimiser leaves the layers that were not picked alone
     decollate: false
 
 validate:
@@ -233,6 +239,7 @@ training:
   - {_target_: uqseg.launch.start, bundle_root: "@bundle_root"}
   - "@check_options"
   - {_target_: uqseg.files.check_writable, folder: "@model_dir", option: --model_dir}
+  - {_target_: uqseg.files.check_writable, folder: "@output_dir", option: --output_dir}
   - "@chosen_method"
   - $@runtime.start_training(@seed)
   - $@network_def.check_sizes(patch_size=@patch_size)

@@ -1,7 +1,7 @@
 """What is particular to TOF-MRA. The configs refer to these names as `scripts.NAME`."""
 
 from .angiogram import PrepareAngiogram, working_spacing
-from .artefacts import Motion, SuppressBackground
+from .augment import Air, Enlarge, Motion, SuppressBackground
 from .backbones import VesselEnsemble
 from .clean_up import CleanVesselsd
 from .costa import costa_cases, simulate
@@ -12,9 +12,11 @@ from .stage_two import StageTwo, first_stage_two_epoch
 from .views import projection_views
 
 __all__ = [
+    "Air",
     "Baseline",
     "CleanVesselsd",
     "EfficientEnsemble",
+    "Enlarge",
     "LayerSelector",
     "Motion",
     "PrepareAngiogram",

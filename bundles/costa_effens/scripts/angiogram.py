@@ -31,7 +31,9 @@ class PrepareAngiogram(Prepare):
         n4: correct the bias field first.
     """
 
-    def __init__(self, *, percentiles: Sequence[float], spacing: Sequence[float] | None = None, n4: Any = False) -> None:
+    def __init__(
+        self, *, percentiles: Sequence[float], spacing: Sequence[float] | None = None, n4: Any = False
+    ) -> None:
         self.spacing = spacing
         self.percentiles = percentiles
         self.n4 = as_flag(n4)

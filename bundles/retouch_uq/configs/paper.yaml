@@ -15,6 +15,12 @@ patch_margin: 0
 foreground_share: 0
 learning_rate: 3.0e-3
 weight_decay: 0
+optimizer:
+  _target_: torch.optim.Adam
+  params: $@network.parameters()
+  lr: "@learning_rate"
+  weight_decay: "@weight_decay"
+  fused: true
 augmentation:
   - {_target_: scripts.Warp, size: "@patch_size", degrees: 20, prob: 0.5}
   - {_target_: uqseg.training.augment.Mirror, axes: [1], prob: 0.25}

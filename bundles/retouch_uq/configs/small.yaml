@@ -7,5 +7,4 @@ steps_per_epoch: 100
 val_interval: 2
 batch_size: 8
 patch_size: [112, 112]
-learning_rate: 3.0e-3
-samples: 10
+learning_rate: 0.006

@@ -2,6 +2,7 @@
 bundle_root: {_target_: uqseg.bundles.bundle_root, name: retouch_uq}
 dataset_dir: null
 model_dir: $str(@bundle_root) + '/models'
+output_dir: "@model_dir" # takes TensorBoard's logs
 device: "$'cuda' if torch.cuda.is_available() else 'cpu'"
 amp: true
 seed: 0
@@ -25,12 +26,12 @@ val_interval: 5
 batch_size: 16
 patch_size: [256, 256]
 foreground_share: 0.6
-learning_rate: 2.0e-3
-weight_decay: 0.01
+learning_rate: 0.004
+weight_decay: 0.05
 
 check_options:
   _target_: uqseg.options.check
-  path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir"}
+  path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir", output_dir: "@output_dir"}
   flag: {amp: "@amp", keep_given_splits: "@keep_given_splits"}
   whole: {seed: "@seed"}
   count: {epochs: "@epochs", val_interval: "@val_interval", batch_size: "@batch_size"}
@@ -88,11 +89,10 @@ network_sketch: {_target_: scripts.UNet, out_channels: 2, widths: "$[1] * len(@w
 network: $@runtime.place(@network_def)
 loss: {_target_: DiceCELoss, include_background: false, to_onehot_y: true, softmax: true, batch: true}
 optimizer:
-  _target_: torch.optim.AdamW
+  _target_: uqseg.training.muon.Muon
   params: $@network.parameters()
   lr: "@learning_rate"
   weight_decay: "@weight_decay"
-  fused: true
 schedule:
   _target_: LrScheduleHandler
   print_lr: false
@@ -124,7 +124,7 @@ train:
   inferer: {_target_: SimpleInferer}
   handlers:
     - _target_: uqseg.training.monitor.Monitor
-      model_dir: "@model_dir"
+      output_dir: "@output_dir"
       validator: "@validate#evaluator"
       views: {_target_: scripts.bscan_views, _mode_: callable}
     - "%schedule"
@@ -137,7 +137,7 @@ train:
       recipe:
         _target_: uqseg.model.Recipe
         bundle: retouch_uq
-        method: "@method"
+        method: $@chosen_method.name
         architecture: $@network_def.architecture
         classes: "@classes"
         preprocessing: $@prepare.settings
@@ -195,6 +195,7 @@ training:
   - {_target_: uqseg.launch.start, bundle_root: "@bundle_root"}
   - "@check_options"
   - {_target_: uqseg.files.check_writable, folder: "@model_dir", option: --model_dir}
+  - {_target_: uqseg.files.check_writable, folder: "@output_dir", option: --output_dir}
   - "@chosen_method"
   - $@network_sketch.check_sizes(image_size=@image_size, patch_size=@patch_size)
   - $@chosen_method.check(@network_sketch)

@@ -9,6 +9,8 @@ import numpy as np
 from ..errors import UqsegError
 from ..options import as_names
 
+_WHITE = 255  # How picture editors save the 1 of a binary mask.
+
 
 @dataclass(frozen=True)
 class Classes:
@@ -23,7 +25,10 @@ class Classes:
 
     def to_channels(self, label: np.ndarray, source: Any) -> np.ndarray:
         """Label values as channel indices."""
-        if unknown := sorted(set(values_in(label)) - set(self.values)):
+        present = values_in(label)
+        if self.values == [1] and present == [_WHITE]:
+            return label // _WHITE
+        if unknown := sorted(set(present) - set(self.values)):
             raise UqsegError(
                 f"{source} holds the label value {unknown[0]}, but the model knows only {[0, *self.values]}. "
                 "Relabel it, or train on data with that class."
@@ -53,6 +58,8 @@ def find_classes(
     if not any(item["label_values"] for item in train):
         raise UqsegError(f"Every training label is empty, {train[0]['label_path']} for one. Label some {only}.")
     values = sorted({value for item in items for value in item["label_values"]})
+    if all(item["label_values"] in ([], [1], [_WHITE]) for item in items):
+        values = [1]
     fixed = next((item["case"].class_names for item in items if "case" in item), ())
     if fixed and values[-1] <= len(fixed):
         values, defaults = list(range(1, len(fixed) + 1)), list(fixed)

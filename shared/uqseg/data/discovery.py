@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..console import counted, log
 from ..errors import UqsegError
 from ..files import as_path
 from .case_list import is_results_table, read_case_list
@@ -29,6 +30,8 @@ def find_cases(dataset_dir: Any, layout: Layout) -> list[Case]:
         files = image_files(path) if path.is_dir() else [path]
         cases = layout(files) or paired_cases(files, {"images": "labels"}, below=path)
         cases = cases or [Case(file) for file in files]
+        if strays := sorted(set(files) - {file for case in cases for file in (case.image, case.label)}):
+            log.info(f"Passing over {counted(len(strays), 'image')} outside the data set's layout, such as {strays[0]}")
     if not cases:
         raise UqsegError(f"No cases found in {path}. It must hold or list scans that end in {', '.join(SUFFIXES)}.")
     return with_names(cases)

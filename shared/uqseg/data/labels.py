@@ -28,7 +28,7 @@ def read_label(path: Path, scan: Scan, *, binary: bool) -> np.ndarray:
             f"{path} holds {len(present)} label values, and the limit is {MAX_CLASSES}. "
             "Save masks without smoothing or JPEG compression."
         )
-    return values // 255 if present == [255] else values
+    return values
 
 
 def _has_geometry(grid: Grid) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..console import log
 from ..errors import UqsegError
 from ..files import read_json, sha256
 from ..options import one_of
@@ -55,6 +56,8 @@ def select_items(cases: Sequence[Case], *, split: Any, splits_file: Path, labell
     if labelled and not (cases := [case for case in cases if case.label]):
         raise UqsegError(f"No labelled cases found with {source}. Evaluation needs labels; to go without, predict.")
     if split != "all" or labelled:
+        if not splits_file.is_file():
+            log.warning(f"{splits_file} is missing, so scans that the model was trained on cannot be left out.")
         cases = _with_splits(cases, read_json(splits_file) if splits_file.is_file() else {})
     chosen = [case for case in cases if split in ("all", case.split)]
     if not chosen:
@@ -68,7 +71,12 @@ def _with_splits(cases: Sequence[Case], record: Record) -> list[Case]:
     by_patient = {entry["patient"]: split for split, entries in record.items() for entry in entries if entry["patient"]}
     recorded = [by_content.get(fingerprint, "") for fingerprint in _fingerprints(cases)]
     if not any(recorded):
-        by_patient = {}  # Another data set, whose patient IDs mean other people.
+        if namesakes := sorted(by_patient.keys() & {case.patient for case in cases}):
+            log.warning(
+                f"No scan here is one that training saw, so patient IDs that it also had, such as {namesakes[0]}, "
+                "are taken to mean other people."
+            )
+        by_patient = {}
     by_patient |= {case.patient: split for case, split in zip(cases, recorded, strict=True) if case.patient and split}
     unseen = "" if any(case.split == "test" for case in cases) else "test"
     return [

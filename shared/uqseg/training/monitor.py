@@ -1,6 +1,7 @@
 """Handlers that show how training goes."""
 
 import math
+from contextlib import ExitStack
 from datetime import datetime
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from ignite.engine import Engine, Events
 from torch.utils.tensorboard import SummaryWriter
 
-from ..console import progress
+from ..console import log, progress
 from ..errors import UqsegError
 from ..files import as_path
 from ..results.pictures import Views, draw
@@ -20,10 +21,11 @@ class Monitor:
     It sets the trainer's `loss` metric to the epoch's mean, so put it before a scheduler that reads that.
     """
 
-    def __init__(self, model_dir: Any, validator: Engine, views: Views) -> None:
-        self.folder = as_path(model_dir) / "logs" / f"{datetime.now():%Y-%m-%d_%H%M%S}"
+    def __init__(self, output_dir: Any, validator: Engine, views: Views) -> None:
+        self.folder = as_path(output_dir) / "logs" / f"{datetime.now():%Y-%m-%d_%H%M%S}"
         self.validator = validator
         self.views = views
+        self._opened = ExitStack()
         self._losses: list[float] = []
         self._shown: dict[str, str] = {}
 
@@ -31,15 +33,15 @@ class Monitor:
         engine.add_event_handler(Events.STARTED, self._start)
         engine.add_event_handler(Events.ITERATION_COMPLETED, self._after_step)
         engine.add_event_handler(Events.EPOCH_COMPLETED, self._after_epoch)
-        engine.add_event_handler(Events.COMPLETED, self._close)
+        engine.add_event_handler(Events.COMPLETED, self._finish)
         engine.add_event_handler(Events.EXCEPTION_RAISED, self._fail)
         self.validator.add_event_handler(Events.ITERATION_COMPLETED, self._after_scan)
         self.validator.add_event_handler(Events.COMPLETED, self._after_validation)
 
     def _start(self, trainer: Any) -> None:
-        self.board = SummaryWriter(self.folder)
+        self.board = self._opened.enter_context(SummaryWriter(self.folder))
         steps = trainer.state.max_epochs * trainer.state.epoch_length
-        self.bar = progress(title="Training", unit="step", total=steps, smoothing=0)
+        self.bar = self._opened.enter_context(progress(title="Training", unit="step", total=steps, smoothing=0))
 
     def _after_step(self, trainer: Any) -> None:
         loss = trainer.state.output["loss"].item()
@@ -73,11 +75,10 @@ class Monitor:
         self._shown |= figures
         self.bar.set_postfix(self._shown, refresh=False)
 
-    def _close(self) -> None:
-        for opened in ("bar", "board"):
-            if hasattr(self, opened):
-                getattr(self, opened).close()
+    def _finish(self) -> None:
+        self._opened.close()
+        log.info(f"TensorBoard logs: {self.folder}")
 
     def _fail(self, trainer: Engine, error: BaseException) -> None:
-        self._close()
+        self._opened.close()
         raise error

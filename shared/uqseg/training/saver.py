@@ -88,4 +88,4 @@ class ModelSaver:
             log.info(f"The earlier model moved to {previous}")
         data = " (simulated data)" if self.simulated else ""
         log.info(f"Kept epoch {self.best_epoch}, with a validation Dice of {self.best_dice:.3f}{data}.")
-        log.info(f"Model and TensorBoard logs: {self.folder}")
+        log.info(f"Model: {self.folder}")

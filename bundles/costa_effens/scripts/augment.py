@@ -1,0 +1,72 @@
+"""Augmentations for angiograms."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from uqseg.training.augment import sometimes, uniform
+
+
+@dataclass
+class Motion:
+    """The head moves by up to `voxels` along the phase-encoding axis while the outer k-space lines are read."""
+
+    voxels: float = 2.0
+    prob: float = 0.2
+
+    def __call__(self, image: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
+        length = image.shape[2]
+        frequency = torch.fft.rfftfreq(length, device=image.device).view(-1, 1, 1)
+        # The centre of k-space stays, and with it the vessels stay under their label.
+        late = frequency > uniform(image, 0.15, 0.4)
+        shift = uniform(image, -self.voxels, self.voxels) * sometimes(image, self.prob)
+        phase = torch.exp(-2j * math.pi * frequency * shift * late)
+        return torch.fft.irfft(torch.fft.rfft(image, dim=2) * phase, length, dim=2), label
+
+
+@dataclass
+class SuppressBackground:
+    """Windows the tissue away, as exports made for display do."""
+
+    prob: float = 0.15
+
+    def __call__(self, image: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
+        floor = uniform(image, 0.15, 0.4)
+        suppressed = (image - floor).clamp_min(0) / (1 - floor)
+        return torch.where(sometimes(image, self.prob), suppressed, image), label
+
+
+@dataclass
+class Air:
+    """Swaps a patch for nothing but noise, or zeros. Instance norm makes vessels of air that it has never met."""
+
+    prob: float = 0.03
+
+    def __call__(self, image: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
+        chosen = sometimes(image, self.prob)
+        air = torch.rand_like(image) * uniform(image, -0.08, 0.08).clamp_min(0)
+        return torch.where(chosen, air, image), label * ~chosen
+
+
+@dataclass
+class Enlarge:
+    """Magnifies a batch by up to `limit`, since the widest arteries are rare in training scans."""
+
+    limit: float = 2.0
+    prob: float = 0.2
+
+    def __call__(self, image: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
+        chance, amount = torch.rand(2).tolist()
+        if chance >= self.prob:
+            return image, label
+        size = image.shape[2:]
+        margins = [round(side * (1 - self.limit**-amount) / 2) for side in size]
+        both = torch.cat([image, label], 1)
+        for dim, (side, margin) in enumerate(zip(size, margins, strict=True), 2):
+            both = both.narrow(dim, margin, side - 2 * margin)
+        image, label = interpolate(both, size, mode="trilinear").split([1, label.shape[1]], 1)
+        label[:, 0].round_()
+        return image, label
