@@ -53,7 +53,11 @@ def refuse_unknown(names: Iterable[str], config_files: Sequence[Any], also: Iter
 
     config = ConfigParser.load_config_files(config_files)
     # The presets serve training and inference alike, so some of their keys mean nothing in this workflow.
-    used = {*ConfigParser.load_config_file(config_files[0]), *re.findall(r"@(\w+)", str(config))}
+    used: set[str] = set()
+    reached = set(ConfigParser.load_config_file(config_files[0]))
+    while new := reached - used:
+        used |= new
+        reached = set(re.findall(r"[@%](\w+)", str([config.get(key) for key in new])))
     known = {*also, *_ids({key: value for key, value in config.items() if key in used})}
     for name in names:
         if name.replace("::", "#") not in known:

@@ -19,6 +19,7 @@ from uqseg.errors import UqsegError
         (f"train {OCT} data --presett small", "Did you mean --preset"),
         (f"train {OCT} data --train#trainer#max_epoch 3", "Did you mean --train#trainer#max_epochs"),
         (f"predict {OCT} data --preset small --epochs 3", "Unknown option --epochs"),
+        (f"predict {OCT} data --preset paper --image_size 64,64", "Unknown option --image_size"),
         (f"train {OCT} data --preset tiny", "--preset is 'tiny'.*paper, small"),
         (f"train {OCT} data --epochs many", "--epochs is 'many', but must be a whole number"),
         (f"train {OCT} data --epochs 0", "--epochs is 0"),
