@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from bundles.costa_effens.scripts import Air, Enlarge, Motion, SuppressBackground
+from bundles.costa_effens.scripts import Air, Motion, SuppressBackground
 from bundles.retouch_uq.scripts import Warp
 from uqseg.data.classes import Classes
 from uqseg.training.augment import Augment, Blur, Brightness, Gamma, Mirror, Noise
@@ -89,16 +89,6 @@ def test_intensity_steps_change_the_image_but_leave_vessels_in_place(step):
     assert same is label
     assert not torch.allclose(changed, image, atol=1e-3)
     assert ((changed > 0.5) == label).float().mean() > 0.995
-
-
-def test_enlarging_widens_vessels_with_their_label_and_variance():
-    torch.manual_seed(0)
-    label = torch.zeros(1, 1, 24, 24, 16)
-    label[:, :, 9:15, 9:15] = 1
-    image, target = Enlarge(prob=1)(label, torch.cat([label, 0.2 * label], 1))
-    assert target[:, 0].sum() > label.sum()
-    assert torch.equal(target[:, :1], image.round())
-    torch.testing.assert_close(target[:, 1:], 0.2 * image)
 
 
 def test_air_has_no_vessels_and_is_sometimes_all_zero():

@@ -1,3 +1,4 @@
 # On top of small.yaml, for `uqseg demo`.
-epochs: 12
+epochs: 21
+val_interval: 7
 samples: 8

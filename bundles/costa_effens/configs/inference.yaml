@@ -14,7 +14,7 @@ probabilities: false
 window: $@model.patch_size
 overlap: 0.25
 whole_volume: false
-smallest_island: 2.0 # mm3
+smallest_island: 1.0 # mm3
 largest_component: false
 
 check_options:

@@ -85,7 +85,6 @@ classes:
   names: []
   only: vessel
 augmentation:
-  - {_target_: scripts.Enlarge}
   - {_target_: uqseg.training.augment.Mirror, axes: [0, 1, 2]}
   - {_target_: uqseg.training.augment.Blur}
   - {_target_: scripts.Motion}

@@ -1,7 +1,7 @@
 """What is particular to TOF-MRA. The configs refer to these names as `scripts.NAME`."""
 
 from .angiogram import PrepareAngiogram, working_spacing
-from .augment import Air, Enlarge, Motion, SuppressBackground
+from .augment import Air, Motion, SuppressBackground
 from .backbones import VesselEnsemble
 from .clean_up import CleanVesselsd
 from .costa import costa_cases, simulate
@@ -16,7 +16,6 @@ __all__ = [
     "Baseline",
     "CleanVesselsd",
     "EfficientEnsemble",
-    "Enlarge",
     "LayerSelector",
     "Motion",
     "PrepareAngiogram",

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate
 
 from uqseg.training.augment import sometimes, uniform
 
@@ -49,24 +48,3 @@ class Air:
         chosen = sometimes(image, self.prob)
         air = torch.rand_like(image) * uniform(image, -0.08, 0.08).clamp_min(0)
         return torch.where(chosen, air, image), label * ~chosen
-
-
-@dataclass
-class Enlarge:
-    """Magnifies a batch by up to `limit`, since the widest arteries are rare in training scans."""
-
-    limit: float = 2.0
-    prob: float = 0.2
-
-    def __call__(self, image: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
-        chance, amount = torch.rand(2).tolist()
-        if chance >= self.prob:
-            return image, label
-        size = image.shape[2:]
-        margins = [round(side * (1 - self.limit**-amount) / 2) for side in size]
-        both = torch.cat([image, label], 1)
-        for dim, (side, margin) in enumerate(zip(size, margins, strict=True), 2):
-            both = both.narrow(dim, margin, side - 2 * margin)
-        image, label = interpolate(both, size, mode="trilinear").split([1, label.shape[1]], 1)
-        label[:, 0].round_()
-        return image, label

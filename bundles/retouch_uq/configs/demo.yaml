@@ -1,8 +1,8 @@
 # On top of small.yaml, for `uqseg demo`. The simulated B-scans are small.
 image_size: [160, 160]
 widths: [8, 16, 32, 48]
-epochs: 10
+epochs: 6
 steps_per_epoch: 100
-val_interval: 5
+val_interval: 3
 patch_size: [64, 64]
 samples: 8
