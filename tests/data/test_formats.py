@@ -6,7 +6,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from tests.helpers import save_nifti, save_picture
-from uqseg.data.formats import read_scan, write_nifti
+from uqseg.data.formats import read_scan, write_metaimage, write_nifti
 from uqseg.data.labels import read_label
 from uqseg.errors import UqsegError
 
@@ -60,7 +60,10 @@ def test_bad_files_are_refused_by_name(tmp_path):
     save_nifti(tmp_path / "nan.nii", np.full((3, 3, 3), np.nan), AFFINE)
     save_nifti(tmp_path / "series.nii", np.ones((3, 3, 3, 2)), AFFINE)
     Image.fromarray(GREY).save(tmp_path / "pages.tif", save_all=True, append_images=[Image.fromarray(GREY)])
+    write_metaimage(tmp_path / "cut.mhd", VOLUME, (1, 1, 1))
+    (tmp_path / "cut.raw").write_bytes(b"short")
     causes = dict.fromkeys(["cut.nii.gz", "text.png", "text.mhd", "text.nii"], "Cannot read") | {
+        "cut.mhd": "its data file is damaged",
         "absent.nii": "does not exist",
         "scan.dcm": "not in a format",
         "nan.nii": "NaN",

@@ -53,7 +53,10 @@ def _reading(path: Path) -> Iterator[None]:
         raise UqsegError(f"{path} is not in a format that uqseg reads. Convert it to one of: {', '.join(SUFFIXES)}.")
     try:
         yield
-    except (OSError, EOFError, RuntimeError, ValueError, zlib.error, ImageFileError, HeaderDataError) as error:
+    except RuntimeError as error:
+        # ITK's own message ends in a stale errno, such as "No such file" for a file that is cut short.
+        raise UqsegError(f"Cannot read {path}: it or its data file is damaged or missing. Copy it again.") from error
+    except (OSError, EOFError, ValueError, zlib.error, ImageFileError, HeaderDataError) as error:
         cause = str(error).strip().rpartition("\n")[2]
         raise UqsegError(f"Cannot read {path} ({cause}). It may be cut short; copy or export it again.") from error
 
