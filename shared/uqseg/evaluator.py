@@ -9,7 +9,9 @@ from monai.engines import Evaluator
 from monai.inferers import Inferer
 from torch import nn
 
+from .data.cases import Case, with_names
 from .errors import UqsegError, user_error
+from .files import as_path
 from .runtime import one_ahead
 
 
@@ -18,14 +20,18 @@ class ScanLoader:
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
+        # A MONAI user may set the data set's `data` to bare paths.
+        self.cases = with_names([item.get("case") or Case(as_path(item["image"])) for item in dataset.data])
 
     def __len__(self) -> int:
         return len(self.dataset)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return one_ahead(
-            lambda index: _attempt(self.dataset.data[index], lambda: self.dataset[index]), range(len(self))
-        )
+        return one_ahead(self._load, range(len(self)))
+
+    def _load(self, index: int) -> dict[str, Any]:
+        item: dict[str, Any] = {"case": self.cases[index]}
+        return _attempt(item, lambda: item | self.dataset[index])
 
 
 class ScanEvaluator(Evaluator):
@@ -61,5 +67,5 @@ def _attempt(item: dict[str, Any], work: Callable[[], Any]) -> dict[str, Any]:
         return work()
     except (UqsegError, RuntimeError) as error:
         if cause := user_error(error):
-            return {"case": item.get("case"), "error": str(cause)}
+            return {"case": item["case"], "error": str(cause)}
         raise

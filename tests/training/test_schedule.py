@@ -7,15 +7,14 @@ from uqseg.training.schedule import ReduceOnPlateau, warm_cosine
 
 @pytest.fixture
 def optimizer():
-    optimizer = torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=1)
-    optimizer.step()
-    return optimizer
+    return torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=1)
 
 
 def test_warm_cosine(optimizer):
     schedule, rates = warm_cosine(optimizer, epochs=4, steps_per_epoch=25), []
     for _ in range(100):
         rates += schedule.get_last_lr()
+        optimizer.step()
         schedule.step()
     assert [rates[0], rates[4], rates[50], rates[99]] == pytest.approx([0.2, 1, 0.5, 0], abs=0.005)
 

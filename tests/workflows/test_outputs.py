@@ -129,6 +129,13 @@ def test_a_bad_scan_is_recorded_loses_its_old_result_and_the_others_finish(oct_m
     assert not list((out / "a").iterdir())
 
 
+def test_a_monai_user_s_own_data_list_works(oct_model, tmp_path):
+    b_scan_list(tmp_path, "ab")
+    data = [{"image": str(tmp_path / "images" / "b.jpg")}]
+    out = oct_model.run("predict", tmp_path, tmp_path / "out", **{"dataset#data": data})
+    assert [(row["case"], row["status"]) for row in read_csv(out / "cases.csv")] == [("b", "ok")]
+
+
 def test_results_never_replace_a_case_list(oct_model, tmp_path):
     cases = b_scan_list(tmp_path, "ab").rename(tmp_path / "cases.csv")
     before = cases.read_text()
