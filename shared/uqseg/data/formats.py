@@ -35,14 +35,14 @@ def stem_of(path: Path) -> str:
     return path.name[: len(path.name) - len(suffix_of(path))]
 
 
-def data_files(path: Path) -> list[Path]:
-    """The files that hold a scan's voxels. A MetaImage header only points to them."""
+def data_file(path: Path) -> Path:
+    """The file that holds a scan's voxels. A MetaImage header only points to it."""
     if suffix_of(path) == ".mhd":
         with _reading(path):
             pointer = re.search(r"ElementDataFile\s*=\s*(.*\S)", path.read_text(errors="surrogateescape"))
         if pointer and (path.parent / pointer[1]).is_file():
-            return [path.parent / pointer[1]]
-    return [path]
+            return path.parent / pointer[1]
+    return path
 
 
 @contextmanager

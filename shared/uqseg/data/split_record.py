@@ -11,7 +11,7 @@ from ..errors import UqsegError
 from ..files import read_json, sha256
 from ..options import one_of
 from .cases import SPLITS, Case, as_items
-from .formats import data_files
+from .formats import data_file
 
 Record = dict[str, list[dict[str, str]]]
 
@@ -21,7 +21,7 @@ def _fingerprints(cases: Sequence[Case]) -> list[str]:
 
     def fingerprint(case: Case) -> str:
         try:
-            return sha256(*data_files(case.image))
+            return sha256(data_file(case.image))
         except (OSError, UqsegError):
             return ""  # Reading the scan will name the cause.
 
