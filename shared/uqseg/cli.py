@@ -12,6 +12,7 @@ from .bundles import activate, find_bundle
 from .errors import UqsegError, nearest
 from .files import as_path
 from .launch import is_path_option, typed_options
+from .options import check_names
 from .workflows import WORKFLOWS, run_workflow
 
 USAGE = """\
@@ -29,9 +30,7 @@ KEY     any key of the bundle's configs, such as method, samples, epochs, seed, 
 
 
 def _call(function: Any, *arguments: Any, options: dict[str, Any]) -> None:
-    known = list(signature(function).parameters)[len(arguments) :]
-    for name in options.keys() - known:
-        raise UqsegError(f"Unknown option --{name}. Did you mean --{nearest(name, known)}?")
+    check_names(options, list(signature(function).parameters)[len(arguments) :])
     function(*arguments, **options)
 
 

@@ -11,8 +11,9 @@ from fire.parser import DefaultParseValue
 
 from . import console
 from .bundles import activate
-from .errors import UqsegError, nearest
+from .errors import UqsegError
 from .files import as_path
+from .options import check_names
 
 _OPTION = re.compile(r"--?([A-Za-z_+][^=]*)(?:=(.*))?", re.DOTALL)
 
@@ -59,9 +60,7 @@ def refuse_unknown(names: Iterable[str], config_files: Sequence[Any], also: Iter
         used |= new
         reached = set(re.findall(r"[@%](\w+)", str([config.get(key) for key in new])))
     known = {*also, *_ids({key: value for key, value in config.items() if key in used})}
-    for name in names:
-        if name.replace("::", "#") not in known:
-            raise UqsegError(f"Unknown option --{name}. Did you mean --{nearest(name, known)}?")
+    check_names(names, known)
 
 
 def _ids(config: Any, prefix: str = "") -> Iterable[str]:

@@ -1,10 +1,10 @@
 """The kinds of value that options take. Each config checks its options before it does any work."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
-from .errors import UqsegError
+from .errors import UqsegError, nearest
 
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
@@ -84,3 +84,10 @@ def check(**options_by_kind: Mapping[str, Any]) -> None:
             if not fits(value):
                 found = "is not set" if value is None else f"is {value!r}"
                 raise UqsegError(f"--{option} {found}, but must be {wanted}.")
+
+
+def check_names(names: Iterable[str], known: Collection[str]) -> None:
+    """Refuse the first option that is not known, and name the nearest one that is."""
+    for name in names:
+        if name.replace("::", "#") not in known:
+            raise UqsegError(f"Unknown option --{name}. Did you mean --{nearest(name, known)}?")

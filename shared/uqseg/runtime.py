@@ -1,5 +1,6 @@
 """Where and in what precision networks run."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
+from .console import progress
 from .errors import UqsegError
 from .options import as_flag
 
@@ -67,3 +69,9 @@ def one_ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator
             waiting = started
         if waiting:
             yield waiting.result()
+
+
+def for_each_scan(work: Callable[[int], Result], count: int, title: str) -> list[Result]:
+    """Call `work` with each index, in a few threads and under a progress bar."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+        return list(progress(pool.map(work, range(count)), title=title, unit="scan", total=count, leave=False))

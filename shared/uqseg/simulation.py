@@ -1,8 +1,6 @@
 """What both bundles' phantom generators need."""
 
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,10 +8,11 @@ import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter
 
-from .console import log, progress
+from .console import log
 from .data.regrid import resize
 from .errors import UqsegError
 from .files import check_writable
+from .runtime import for_each_scan
 
 UNLABELLED = "unlabelled"  # The subfolder for scans to try a model on.
 
@@ -34,9 +33,10 @@ def write_scans(folder: Path, count: int, seed: int, write: Callable[[Path, int,
     check_writable(folder, "folder")
     folder.mkdir(parents=True, exist_ok=True)
     # An interrupted run must not leave what looks like a smaller data set.
-    with TemporaryDirectory(dir=folder, prefix=".") as draft, ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        written = pool.map(lambda index: write(Path(draft), index, np.random.default_rng([seed, index])), range(count))
-        list(progress(written, title="Simulating", unit="scan", total=count, leave=False))
+    with TemporaryDirectory(dir=folder, prefix=".") as draft:
+        for_each_scan(
+            lambda index: write(Path(draft), index, np.random.default_rng([seed, index])), count, "Simulating"
+        )
         for part in list(Path(draft).iterdir()):
             part.rename(folder / part.name)
     log.info(f"{count} simulated scans: {folder}")

@@ -45,8 +45,8 @@ def run_workflow(command: str, bundle: str, data: Any, /, *, preset: Any = (), *
 
 
 def _overlay(root: Path, name: str) -> Path:
-    own = {path.stem: path for path in sorted((root / "configs").glob("*.yaml"))}
-    presets = {name: path for name, path in own.items() if name not in ("train", "inference", "evaluate")}
+    workflow_configs = {file for *_, files in WORKFLOWS.values() for file in files}
+    presets = {path.stem: path for path in sorted(root.glob("configs/*.yaml")) if path.name not in workflow_configs}
     path = presets.get(name, as_path(name))
     if not path.is_file() or path.suffix not in (".yaml", ".yml", ".json"):
         raise UqsegError(f"--preset is {name!r}, but must be a YAML file or one of: {', '.join(presets)}.")

@@ -1,9 +1,7 @@
 """Dictionary transforms from a case's paths to the network's input, and data sets that use them."""
 
-import os
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +10,8 @@ from monai.data import Dataset
 from monai.transforms import Transform
 from torch import Tensor
 
-from ..console import progress
 from ..errors import UqsegError
+from ..runtime import for_each_scan
 from .classes import values_in
 from .formats import read_scan
 from .labels import read_label
@@ -82,11 +80,9 @@ class ForTrainingd(Transform):
 class LoadedDataset(Dataset):
     """Preprocesses every case once and keeps it. Unlike `CacheDataset` it hands out the items without copying them."""
 
-    def __init__(self, data: Sequence[Any], transform: Callable[..., Any], title: str = "Reading") -> None:
+    def __init__(self, data: Sequence[Any], transform: Callable[..., Any]) -> None:
         super().__init__(data, transform)
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-            loading = pool.map(super()._transform, range(len(data)))
-            self._items = list(progress(loading, title=title, unit="scan", total=len(data), leave=False))
+        self._items = for_each_scan(super()._transform, len(data), "Reading")
 
     def _transform(self, index: int) -> Any:
         return self._items[index]

@@ -25,7 +25,7 @@ def write_run_files(
 ) -> dict[str, Any] | None:
     """Write the run's files, and return its metrics if the cases were scored."""
     done = sorted(done, key=lambda case: (-case["uncertainty"]["score"], case["case"]))
-    rows = [_case_row(case) for case in done] + [{"case": "", "status": "failed", **case} for case in failed]
+    rows = [_case_row(case) for case in done] + list(failed)
     write_csv(folder / "cases.csv", [{**row, "trained_on": run["trained_on"]} for row in rows])
 
     metrics = None

@@ -69,7 +69,9 @@ class ResultWriter:
         folder = self.folder / case.name
         if "error" in output:
             remove_case_files(folder)
-            self._failed.append({"case": case.name, "image": str(case.image), "error": output["error"]})
+            self._failed.append(
+                {"case": case.name, "status": "failed", "image": str(case.image), "error": output["error"]}
+            )
         else:
             self._done.append(self._summary(output))
             if len(self._writing) == _CASES_WRITTEN_AT_ONCE:
