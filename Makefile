@@ -4,7 +4,7 @@ VENV ?= .venv
 TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint reproduce-retouch reproduce-costa
 
 setup: $(VENV)/.installed
 
@@ -24,3 +24,10 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The published protocols, with the papers' figures beside ours. They need a GPU and days. OPTIONS go to uqseg compare.
+reproduce-retouch: STUDY := retouch_uq --losses all
+reproduce-costa: STUDY := costa_effens --backbones all --method baseline,efficient_ensemble
+reproduce-retouch reproduce-costa: setup
+	@test -n "$$DATA" || { echo "Name the data set's folder: make $@ DATA=FOLDER" >&2; exit 1; }
+	$(BIN)/uqseg compare $(STUDY) "$$DATA" --preset paper --output_dir runs/$@ $(OPTIONS)

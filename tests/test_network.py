@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import pytest
 import torch
 
@@ -49,3 +51,15 @@ def test_amp_applies_on_a_gpu_unless_turned_off(monkeypatch, amp, expected):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     assert Runtime("cuda", amp).amp is expected
     assert Runtime("cpu", amp).amp is False
+
+
+@pytest.mark.parametrize("backbone", ["unet", "deepvesselnet", "half_unet"])
+def test_placing_a_network_changes_neither_its_outputs_nor_its_gradients(backbone):
+    torch.manual_seed(0)
+    plain, window = VesselEnsemble(backbone, [2, 2, 2, 2], submodels=1), torch.rand(1, 1, 16, 24, 16)
+    placed = Runtime("cpu", amp=False).place(deepcopy(plain))
+    results = []
+    for network in (plain, placed):
+        output = network(window)
+        results.append([output, *torch.autograd.grad(output.square().mean(), list(network.parameters()))])
+    torch.testing.assert_close(*results, atol=1e-3, rtol=1e-2)

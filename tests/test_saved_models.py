@@ -10,29 +10,41 @@ import torch
 
 from bundles.costa_effens.scripts import PrepareAngiogram, VesselEnsemble
 from bundles.retouch_uq.scripts import PrepareBScans, UNet
-from tests.helpers import MRA, OCT, read_json
+from tests.helpers import OCT, read_json
 from uqseg.model import FORMAT_VERSION, open_model
+from uqseg.network import members_of
 
 SAVED = Path(__file__).parent / "saved_models"
 
 
 def responses(folder):
-    """The first logits for a fixed image, from every sub-model."""
-    model = open_model(folder, folder.name)
-    image = torch.arange(512.0).sin()
-    if folder.name == OCT:
-        assert PrepareBScans(**model.preprocessing).settings == model.preprocessing
-        return model.load_network(UNet)(image.view(1, 1, 16, 32))[0, :, 5, 7].tolist()
-    assert PrepareAngiogram(**model.preprocessing).settings == model.preprocessing
-    network, logits = model.load_network(VesselEnsemble), []
-    for submodel in range(network.selector.submodels):
-        with network.selector.member([submodel] * network.selector.layers):
-            logits += network(image.view(1, 1, 8, 8, 8))[0, :, 3, 4, 5].tolist()
-    return logits
+    """Some outputs for a fixed image, from every member, head and sub-model."""
+    model = open_model(folder, read_json(folder / "model.json")["bundle"])
+    prepare, kind = (PrepareBScans, UNet) if model.bundle == OCT else (PrepareAngiogram, VesselEnsemble)
+    assert prepare(**model.preprocessing).settings == model.preprocessing
+    image, outputs = torch.arange(512.0).sin(), []
+    for network in members_of(model.load_network(kind)):
+        if model.bundle == OCT:
+            outputs += network(image.view(1, 1, 16, 32))[0, :, 5, 7].tolist()
+            if network.learned_map:
+                outputs += network.uncertainty_head(network.features(image.view(1, 1, 16, 32)))[0, :, 5, 7].tolist()
+            continue
+        selector = network.selector
+        # The last member mixes the sub-models, so it also pins which layer each module belongs to.
+        members = [[submodel] * selector.layers for submodel in range(selector.submodels)]
+        if folder.parent.name != "v1":
+            members.append([layer % selector.submodels for layer in range(selector.layers)])
+        for picks in members:
+            with selector.member(picks):
+                outputs += network(image.view(1, 1, 8, 8, 8))[0, :, 3, 4, 5].tolist()
+    return outputs
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("bundle", [OCT, MRA])
-def test_a_saved_model_opens_whole(version, bundle):
-    folder = SAVED / f"v{version}" / bundle
+@pytest.mark.parametrize("folder", sorted(SAVED.glob("v*/*")), ids=lambda folder: f"{folder.parent.name}-{folder.name}")
+def test_a_saved_model_opens_whole(folder):
     assert responses(folder) == pytest.approx(read_json(folder / "expected.json"), abs=1e-3)
+
+
+def test_every_format_version_has_saved_models():
+    versions = {read_json(path)["format_version"] for path in SAVED.glob("v*/*/model.json")}
+    assert versions == set(range(1, FORMAT_VERSION + 1))

@@ -9,16 +9,18 @@ from fire.parser import DefaultParseValue
 
 from . import __version__, console
 from .bundles import activate, find_bundle
+from .configs import WORKFLOWS
 from .errors import UqsegError, nearest
 from .files import as_path
 from .launch import is_path_option, typed_options
 from .options import check_names
-from .workflows import WORKFLOWS, run_workflow
+from .workflows import run_workflow
 
 USAGE = """\
 usage: uqseg train    BUNDLE DATA [--model_dir MODEL] [--preset small|paper] [--KEY VALUE ...]
        uqseg predict  BUNDLE DATA [--model_dir MODEL] [--output_dir OUT] [--KEY VALUE ...]
        uqseg evaluate BUNDLE DATA [--model_dir MODEL] [--output_dir OUT] [--KEY VALUE ...]
+       uqseg compare  BUNDLE DATA [--output_dir STUDY] [--preset small|paper] [--method A,B] [--KEY VALUE ...]
        uqseg simulate BUNDLE FOLDER [--scans N] [--seed N] [--shape X,Y,Z]
        uqseg demo     [--output_dir runs/demo]
 
@@ -26,6 +28,7 @@ BUNDLE  retouch_uq (fluid in OCT), costa_effens (vessels in TOF-MRA), or a bundl
 DATA    a data set folder, a case list (.csv), or one scan
 MODEL   runs/BUNDLE/model unless given
 OUT     runs/BUNDLE/out unless given
+STUDY   runs/BUNDLE/study unless given
 KEY     any key of the bundle's configs, such as method, samples, epochs, seed, device, amp or split"""
 
 

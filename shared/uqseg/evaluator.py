@@ -31,7 +31,7 @@ class ScanLoader:
 
     def _load(self, index: int) -> dict[str, Any]:
         item: dict[str, Any] = {"case": self.cases[index]}
-        return _attempt(item, lambda: item | self.dataset[index])
+        return attempt(item, lambda: item | self.dataset[index])
 
 
 class ScanEvaluator(Evaluator):
@@ -59,10 +59,11 @@ class ScanEvaluator(Evaluator):
             (estimate,) = self.inferer(batchdata["image"][None].to(self.state.device), self.network)
             return self.postprocessing({**batchdata, "pred": estimate})
 
-        return batchdata if "error" in batchdata else _attempt(batchdata, predict)
+        return batchdata if "error" in batchdata else attempt(batchdata, predict)
 
 
-def _attempt(item: dict[str, Any], work: Callable[[], Any]) -> dict[str, Any]:
+def attempt(item: dict[str, Any], work: Callable[[], Any]) -> dict[str, Any]:
+    """The result of `work`; or, if the item is bad input, its case with an `error`."""
     try:
         return work()
     except (UqsegError, RuntimeError) as error:

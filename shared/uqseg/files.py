@@ -47,8 +47,8 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
-def write_json(path: Path, content: Any) -> None:
-    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+def write_json(path: Path, content: Any, indent: int | None = 2) -> None:
+    write_text(path, json.dumps(content, indent=indent, ensure_ascii=False, allow_nan=False) + "\n")
 
 
 def read_json(path: Path) -> Any:
@@ -63,7 +63,7 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     columns = list(dict.fromkeys(column for row in rows for column in row))
     with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as stream:
         writer = csv.DictWriter(stream, columns)
-        writer.writeheader()
+        writer.writerow({column: _inert(column) for column in columns})
         writer.writerows({column: _inert(cell) for column, cell in row.items()} for row in rows)
 
 
@@ -71,9 +71,21 @@ def _inert(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
+def digest(content: Any) -> str:
+    """A hash of settings, by which a later run knows that it would repeat some work."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=_settings_of).encode()).hexdigest()
+
+
+def _settings_of(part: Any) -> Any:
+    if not hasattr(part, "__dict__") or hasattr(part, "shape") or hasattr(part, "__qualname__"):
+        return getattr(part, "__qualname__", str(part))
+    # `_modules` is where a torch module keeps its parts.
+    return [type(part).__name__, {k: v for k, v in vars(part).items() if k == "_modules" or not k.startswith("_")}]
+
+
 def sha256(path: Path) -> str:
-    digest = hashlib.sha256()
+    state = hashlib.sha256()
     with path.open("rb") as stream:
         while block := stream.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
+            state.update(block)
+    return state.hexdigest()

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -11,19 +11,18 @@ from fire.parser import DefaultParseValue
 
 from . import console
 from .bundles import activate
+from .configs import Request, refuse_unknown
 from .errors import UqsegError
 from .files import as_path
-from .options import check_names
 
 _OPTION = re.compile(r"--?([A-Za-z_+][^=]*)(?:=(.*))?", re.DOTALL)
 
 
 def start(bundle_root: Any) -> None:
     """Make the bundle's code importable and, under `python -m monai.bundle`, check what the user typed."""
-    # Other programs that run bundles, such as MONAI Label, have arguments and consoles of their own.
-    if getattr(sys.modules["__main__"].__spec__, "name", None) == "monai.bundle.__main__":
+    if (options := _monai_options()) is not None:
         console.take_over()
-        _check_monai_command(typed_options(sys.argv[1:])[1])
+        _check_monai_command(options)
     activate(as_path(bundle_root))
 
 
@@ -48,26 +47,30 @@ def is_path_option(name: str) -> bool:
     return name.endswith(("_dir", "_root"))
 
 
-def refuse_unknown(names: Iterable[str], config_files: Sequence[Any], also: Iterable[str] = ()) -> None:
-    """Refuse an option that would change nothing, which MONAI accepts in silence."""
-    from monai.bundle import ConfigParser
-
-    config = ConfigParser.load_config_files(config_files)
-    # The presets serve training and inference alike, so some of their keys mean nothing in this workflow.
-    used: set[str] = set()
-    reached = set(ConfigParser.load_config_file(config_files[0]))
-    while new := reached - used:
-        used |= new
-        reached = set(re.findall(r"[@%](\w+)", str([config.get(key) for key in new])))
-    known = {*also, *_ids({key: value for key, value in config.items() if key in used})}
-    check_names(names, known)
+def typed_request() -> Request:
+    """The overlays and options of the running `python -m monai.bundle` command. A config cannot see its own."""
+    options = _monai_options() or {}
+    if "config_file" not in options or "args_file" in options:
+        raise UqsegError(
+            "A comparison must see its overlays and options. Start it with uqseg compare, with "
+            "uqseg.workflows.run_workflow, or with python -m monai.bundle run and --config_file."
+        )
+    overlays = [as_path(file) for file in _config_files(options)[1:]]
+    return Request(overlays, {name: DefaultParseValue(text) for name, text in options.items()})
 
 
-def _ids(config: Any, prefix: str = "") -> Iterable[str]:
-    if isinstance(config, dict | list):
-        for key, value in config.items() if isinstance(config, dict) else enumerate(config):
-            yield f"{prefix}{key}"
-            yield from _ids(value, f"{prefix}{key}#")
+def _monai_options() -> dict[str, str] | None:
+    # Other programs that run bundles, such as MONAI Label, have arguments and consoles of their own.
+    if getattr(sys.modules["__main__"].__spec__, "name", None) != "monai.bundle.__main__":
+        return None
+    return typed_options(sys.argv[1:])[1]
+
+
+def _config_files(options: dict[str, str]) -> Sequence[Any]:
+    files = DefaultParseValue(options["config_file"])
+    if isinstance(files, str):
+        return [files] if Path(files).is_file() else files.split(",")
+    return files
 
 
 def _check_monai_command(options: dict[str, str]) -> None:
@@ -78,7 +81,4 @@ def _check_monai_command(options: dict[str, str]) -> None:
         if is_path_option(name) and not expression and (str(DefaultParseValue(text)) != text or "#" in text):
             raise UqsegError(f"monai.bundle would alter the path {text!r} of --{name}. Use the uqseg command.")
     if "config_file" in options:
-        files = DefaultParseValue(options["config_file"])
-        if isinstance(files, str):
-            files = [files] if Path(files).is_file() else files.split(",")
-        refuse_unknown(options, files, also=signature(run).parameters.keys() - {"override"})
+        refuse_unknown(options, _config_files(options), also=signature(run).parameters.keys() - {"override"})

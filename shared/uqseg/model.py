@@ -13,9 +13,9 @@ import torch
 from .data.classes import Classes
 from .errors import UqsegError
 from .files import as_path, read_json, replacing, sha256, write_json
-from .network import Network
+from .network import Ensemble, Network
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WEIGHTS, RECORD, SPLITS = "model.pt", "model.json", "splits.json"
 
 
@@ -29,6 +29,7 @@ class Recipe:
     classes: Classes
     preprocessing: dict[str, Any]
     patch_size: list[int]
+    members: int
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,17 @@ class Model(Recipe):
     def splits_file(self) -> Path:
         return self.folder / SPLITS
 
+    @property
+    def trained_groups(self) -> list[str]:
+        """The vendors or centres of the training scans."""
+        return self.provenance.get("groups", [])
+
     def load_network(self, factory: Callable[..., Network]) -> Network:
         """Build the network with its trained weights, so that inference never holds an untrained one."""
         path = self.folder / WEIGHTS
         fix = f"Use the {WEIGHTS} and {RECORD} that one training run wrote."
-        network = factory(**self.architecture)
+        members = [factory(**self.architecture) for _ in range(self.members)]
+        network = Ensemble(members) if self.members > 1 else members[0]
         try:
             weights = torch.load(path, map_location="cpu", weights_only=True)
         except (OSError, RuntimeError, EOFError, KeyError, IndexError, ValueError, pickle.UnpicklingError) as error:
@@ -77,6 +84,8 @@ def open_model(model_dir: Any, bundle: str) -> Model:
                 f"{folder / RECORD} has format version {version}, but this uqseg reads up to {FORMAT_VERSION}. "
                 "Upgrade uqseg."
             )
+        if version == 1:
+            record["members"] = 1
         record["classes"] = Classes(**record["classes"])
         model = Model(**{field.name: record[field.name] for field in fields(Model)[:-1]}, folder=folder)
     except (AttributeError, KeyError, TypeError) as error:

@@ -1,5 +1,6 @@
 """What both bundles' networks have in common."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -43,6 +44,29 @@ class Network(nn.Module):
         if not all(tensor.isfinite().all() for tensor in state_dict.values()):
             raise UqsegError("The weights hold values that are not finite.")
         return super().load_state_dict(state_dict, strict=True, assign=assign)
+
+
+class Ensemble(Network):
+    """Networks of one architecture that were trained apart. Its logits are the log of their mean probabilities."""
+
+    def __init__(self, members: Sequence[Network]) -> None:
+        super().__init__(architecture=members[0].architecture, size_multiple=members[0].size_multiple)
+        self.members = nn.ModuleList(members)
+
+    @staticmethod
+    def joined(members: Sequence[Mapping[str, Tensor]]) -> Mapping[str, Tensor]:
+        """The state dictionary of some members' ensemble. One network needs no ensemble around it."""
+        if len(members) == 1:
+            return members[0]
+        return {f"members.{i}.{name}": value for i, member in enumerate(members) for name, value in member.items()}
+
+    def forward(self, image: Tensor) -> Tensor:
+        logs = torch.stack([member(image).log_softmax(1) for member in self.members])
+        return logs.logsumexp(0) - math.log(len(logs))
+
+
+def members_of(network: nn.Module) -> list[nn.Module]:
+    return list(network.members) if isinstance(network, Ensemble) else [network]
 
 
 class Dropout(nn.Dropout):

@@ -54,12 +54,19 @@ _KINDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "count": (_whole, "a whole number of at least 1"),
     "two_or_more": (lambda v: _whole(v, 2), "a whole number of at least 2"),
     "count_or_auto": (lambda v: v == "auto" or _whole(v), "a whole number of at least 1, or auto"),
+    "count_or_all": (lambda v: v == "all" or _whole(v, 2), "a whole number of at least 2, or all"),
+    "one_or_two": (lambda v: _whole(v) and v <= 2, "1 or 2"),
     "whole": (lambda v: _whole(v, 0), "a whole number of at least 0"),
     "number": (_number, "a number of at least 0, such as 0.5 or 1.0e-4"),
+    "number_or_none": (lambda v: v in (None, "none") or _number(v), "a number of at least 0, or none"),
     "positive": (_positive, "a number above 0, such as 0.001 or 1.0e-4"),
     "share": (lambda v: _number(v) and v <= 1, "a number from 0 to 1"),
     "below_one": (lambda v: _number(v) and v < 1, "a number from 0 to below 1"),
     "counts": (lambda v: _several(v, _whole), "two or more whole numbers, such as 16,32,64"),
+    "counts_or_none": (
+        lambda v: v == "none" or all(_whole(size, 2) for size in (v if isinstance(v, list | tuple) else [v])),
+        "whole numbers of at least 2, such as 2,5; or none",
+    ),
     "size_2d": (lambda v: _several(v, _whole, 2), "two whole numbers, such as 256,256"),
     "size_3d": (lambda v: _several(v, _whole, 3), "three whole numbers, such as 128,128,80"),
     "weights": (lambda v: _several(v, _positive, 2), "two numbers above 0, such as 0.1,0.9"),
@@ -72,6 +79,8 @@ _KINDS: dict[str, tuple[Callable[[Any], bool], str]] = {
         "a lower and a higher percentile, such as 1,99.5",
     ),
     "names": (lambda v: isinstance(v, str | list | tuple), "names with commas between them"),
+    "mapping": (lambda v: isinstance(v, dict), "keys with values, such as '{epochs: 3}'"),
+    "path_or_none": (lambda v: v is None or _KINDS["path"][0](v), "a path"),
     "path": (lambda v: not isinstance(v, bool | list | tuple | dict) and v not in (None, ""), "a path"),
 }
 

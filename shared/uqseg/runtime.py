@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from .console import progress
 from .errors import UqsegError
@@ -15,6 +15,16 @@ from .options import as_flag
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+class _OneWindowConv3d(nn.Conv3d):
+    """For a lone small window, torch passes oneDNN over for a kernel that is three times slower."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if len(input) > 1 or input.is_cuda or input.dtype != torch.float32:
+            return super().forward(input)
+        padding: Any = self.padding
+        return torch.mkldnn_convolution(input, self.weight, self.bias, padding, self.stride, self.dilation, self.groups)
 
 
 class Runtime:
@@ -38,6 +48,10 @@ class Runtime:
         for parameter in network.parameters():
             if parameter.ndim in layouts:
                 parameter.data = parameter.data.to(memory_format=layouts[parameter.ndim])
+        if self.device.type == "cpu" and torch.backends.mkldnn.is_available():
+            for module in network.modules():
+                if type(module) is nn.Conv3d and module.padding_mode == "zeros" and isinstance(module.padding, tuple):
+                    module.__class__ = _OneWindowConv3d
         return network
 
     def start_training(self, seed: int) -> None:

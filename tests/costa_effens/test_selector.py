@@ -3,13 +3,15 @@ from functools import partial
 
 import pytest
 import torch
+from monai.networks import nets
 from monai.networks.nets import UNet
 from torch import nn
 
-from bundles.costa_effens.scripts import Baseline, EfficientEnsemble, LayerSelector, VesselEnsemble
+from bundles.costa_effens.scripts import EfficientEnsemble, LayerSelector, VesselEnsemble
 from bundles.costa_effens.scripts.selector import Choice
 from uqseg.errors import UqsegError
 from uqseg.sampling.inferer import SamplingInferer
+from uqseg.sampling.passes import Baseline
 from uqseg.sampling.tiling import Windows
 from uqseg.training.muon import Muon
 
@@ -26,11 +28,55 @@ def choices(network):
     return [module for module in network.modules() if isinstance(module, Choice)]
 
 
-@pytest.mark.parametrize(("submodels", "count"), [(3, 5_820_774), (1, 1_940_258)])
-def test_the_papers_parameter_and_layer_counts(submodels, count):
-    network = VesselEnsemble(submodels=submodels)
-    assert sum(parameter.numel() for parameter in network.parameters()) == count
-    assert network.selector.layers == 7
+@pytest.mark.parametrize(
+    ("backbone", "widths", "layers", "count"),
+    [
+        ("unet", [32, 64, 128, 256], 7, 5_820_774),
+        ("deepvesselnet", [5, 10, 20, 50], 15, 139_848),
+        ("half_unet", [32, 64, 128, 256, 512], 23, 67_726_086),
+    ],
+)
+@pytest.mark.parametrize("submodels", [1, 3])
+def test_the_papers_parameter_and_layer_counts(backbone, widths, layers, count, submodels):
+    with torch.device("meta"):
+        network = VesselEnsemble(backbone, widths, submodels)
+    assert sum(parameter.numel() for parameter in network.parameters()) == count // 3 * submodels
+    assert network.selector.layers == layers
+
+
+def test_cross_hair_planes_are_picked_apart_and_the_norm_follows_the_first():
+    cross_hair, norm = VesselEnsemble("deepvesselnet", [2, 2, 2, 2]).selector.backbone[:2]
+    assert len({plane.layer for plane in cross_hair.planes}) == 3
+    assert norm.layer == cross_hair.planes[0].layer
+    assert [plane.copies[0].kernel_size for plane in cross_hair.planes] == [(1, 3, 3), (3, 1, 3), (3, 3, 1)]
+
+
+DYNUNET = {"kernel_size": [3, 3, 3], "strides": [1, 2, 2], "upsample_kernel_size": [2, 2], "filters": [4, 4, 8]}
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("SegResNet", {"blocks_down": [1, 1, 1], "blocks_up": [1, 1]}),
+        ("DynUNet", {"spatial_dims": 3, "in_channels": 1, "out_channels": 2, **DYNUNET}),
+    ],
+)
+def test_any_monai_network_can_be_wrapped(name, arguments):
+    torch.manual_seed(0)
+    network = VesselEnsemble(name, [1, 1, 1], 3, arguments)
+    plain = getattr(nets, name)(**arguments)
+    assert len(list(network.parameters())) == 3 * len(list(plain.parameters()))
+    assert network.selector.layers == sum(isinstance(m, nn.Conv3d | nn.ConvTranspose3d) for m in plain.modules())
+
+    network(IMAGE).square().mean().backward()
+    assert sum(parameter.grad is not None for parameter in network.parameters()) == len(list(plain.parameters()))
+    assert not torch.equal(network(IMAGE), network(IMAGE))
+
+    twin = VesselEnsemble(**network.architecture)
+    twin.load_state_dict(network.state_dict())
+    picks = network.selector.picks
+    with network.selector.member(picks), twin.selector.member(picks):
+        torch.testing.assert_close(twin(IMAGE), network(IMAGE))
 
 
 @pytest.mark.parametrize("optimizer", [partial(torch.optim.AdamW, fused=True), Muon])

@@ -3,7 +3,7 @@ import torch
 from monai.bundle import ConfigParser
 from torch import nn
 
-from bundles.retouch_uq.scripts import UNet
+from bundles.retouch_uq.scripts import FluidLoss, UNet
 from tests.helpers import OCT, ROOT
 
 
@@ -23,7 +23,7 @@ def test_the_papers_network():
 
 
 def test_the_loss_is_dice_without_background_plus_cross_entropy():
-    loss = ConfigParser(ConfigParser.load_config_file(ROOT / "bundles" / OCT / "configs" / "train.yaml")).loss
+    loss = FluidLoss(ConfigParser.load_config_file(ROOT / "bundles" / OCT / "configs" / "train.yaml")["loss"])
     torch.manual_seed(0)
     logits, label = torch.randn(3, 4, 8, 8), torch.randint(4, (3, 1, 8, 8))
     p, y = logits.softmax(1), (label == torch.arange(4).view(4, 1, 1)).float()

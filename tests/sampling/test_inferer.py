@@ -13,7 +13,8 @@ from bundles.retouch_uq.scripts import UNet
 from uqseg.errors import UqsegError
 from uqseg.sampling.accumulator import entropy
 from uqseg.sampling.inferer import SamplingInferer
-from uqseg.sampling.methods import MCDropout, Method
+from uqseg.sampling.methods import Method
+from uqseg.sampling.passes import MCDropout
 from uqseg.sampling.tiling import Slices, Windows
 
 

@@ -32,11 +32,11 @@ def test_monai_finds_every_standard_property(model, name, kind):
 
 
 @BUNDLES
-@pytest.mark.parametrize("name", ["train", "inference"])
+@pytest.mark.parametrize("name", ["train", "inference", "compare"])
 def test_every_option_is_checked_and_documented(bundle, name):
     checks = str([value for key, value in config(bundle, name).items() if key.startswith("check_")])
     checked_where_used = {"device", "method", "split", "backbone"}
-    assert set(options_of(bundle, name)) - checked_where_used == set(re.findall(r"@(\w+)", checks))
+    assert set(options_of(bundle, name)) - checked_where_used == set(re.findall(r"@(\w+)", checks)) - checked_where_used
     documented = (ROOT / "docs" / "options.md").read_text()
     assert [key for key in options_of(bundle, name) if f"`{key}`" not in documented] == []
 
@@ -44,7 +44,8 @@ def test_every_option_is_checked_and_documented(bundle, name):
 @BUNDLES
 @pytest.mark.parametrize("name", ["small", "paper", "demo"])
 def test_presets_set_only_keys_that_exist(bundle, name):
-    assert config(bundle, name).keys() <= config(bundle, "train").keys() | config(bundle, "inference").keys()
+    known = {key for workflow in ("train", "inference", "compare") for key in config(bundle, workflow)}
+    assert config(bundle, name).keys() <= known
 
 
 def test_the_parts_that_monai_label_uses_give_a_mask_on_their_own(model):

@@ -18,7 +18,7 @@ CASE_FILES = {"segmentation.nii.gz", "uncertainty.nii.gz", "summary.json", "repo
 
 def test_training_leaves_a_model_its_splits_and_logs(model):
     record, splits = read_json(model.folder / "model.json"), read_json(model.folder / "splits.json")
-    assert (record["format_version"], record["simulated"]) == (1, True)
+    assert (record["format_version"], record["simulated"]) == (2, True)
     assert record["weights_sha256"] == sha256(model.folder / "model.pt")
     assert record["classes"]["names"] == (["IRF", "SRF", "PED"] if model.bundle == OCT else ["vessel"])
     assert list(splits) == ["train", "val", "calibration", "test"] and all(splits.values())

@@ -3,4 +3,6 @@ split: test
 labelled: true
 +preprocessing#transforms:
   - {_target_: uqseg.data.preprocess.ReadLabeld, binary: true}
++postprocessing#transforms:
+  - {_target_: uqseg.evaluation.transform.Evaluated, classes: $@model.classes, band: "@band", centrelines: true}
 evaluation: "%inference"

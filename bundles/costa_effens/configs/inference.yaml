@@ -9,6 +9,7 @@ seed: 0
 split: all
 method: $@model.method
 samples: 20
+members: all # of a deep ensemble, the first so many
 measures: [] # maps to write besides the entropy
 probabilities: false
 window: $@model.patch_size
@@ -16,6 +17,8 @@ overlap: 0.25
 whole_volume: false
 smallest_island: 1.0 # mm3
 largest_component: false
+variance_threshold: none # vessel voxels with a higher variance become background
+band: 3 # in evaluation: voxels around the mask and the label
 
 check_options:
   _target_: uqseg.options.check
@@ -28,7 +31,9 @@ check_options:
   below_one: {overlap: "@overlap"}
   number: {smallest_island: "@smallest_island"}
   whole: {seed: "@seed"}
-  count: {samples: "@samples"}
+  count: {samples: "@samples", band: "@band"}
+  count_or_all: {members: "@members"}
+  number_or_none: {variance_threshold: "@variance_threshold"}
   names: {measures: "@measures"}
 check_window: {_target_: uqseg.options.check, size_3d: {window: "@window"}} # its default needs the model
 
@@ -38,10 +43,16 @@ model: {_target_: uqseg.model.open_model, model_dir: "@model_dir", bundle: costa
 network_class: {_target_: scripts.VesselEnsemble, _mode_: callable}
 network_def: $@model.load_network(@network_class)
 network: $@runtime.place(@network_def)
+members_used: "$@model.members if @members == 'all' else @members"
 methods:
-  baseline: {_target_: scripts.Baseline}
+  baseline: {_target_: uqseg.sampling.passes.Baseline}
+  tta:
+    _target_: uqseg.sampling.passes.TTA
+    augmentations: {_target_: uqseg.sampling.augmentations.mirror_images, samples: "@samples"}
+  ensemble: {_target_: uqseg.sampling.passes.DeepEnsemble, members: "@members_used"}
   efficient_ensemble: {_target_: scripts.EfficientEnsemble, samples: "@samples"}
 chosen_method: {_target_: uqseg.options.choose, option: method, name: "@method", table: "@methods"}
+correction: {_target_: scripts.CorrectByVarianced, threshold: "@variance_threshold"}
 inferer:
   _target_: uqseg.sampling.inferer.SamplingInferer
   method: "@chosen_method"
@@ -51,7 +62,7 @@ inferer:
     overlap: "@overlap"
     whole_volume: "@whole_volume"
     size_multiple: $@network_def.size_multiple
-  measures: "@measures"
+  measures: $@correction.measures_needed(@measures, @chosen_method)
   seed: "@seed"
   amp: "@amp"
 
@@ -82,6 +93,7 @@ postprocessing:
   _target_: Compose
   transforms:
     - {_target_: uqseg.results.postprocess.ToScanGridd, probabilities: "@probabilities"}
+    - "@correction"
     - {_target_: scripts.CleanVesselsd, smallest_island: "@smallest_island", largest_component: "@largest_component"}
     - {_target_: uqseg.results.postprocess.Measured, classes: $@model.classes}
 handlers:
@@ -97,6 +109,8 @@ handlers:
       window: "@window"
       overlap: "@overlap"
       whole_volume: $@inferer.tiling.whole_volume
+      members: "$@members_used if @method == 'ensemble' else None"
+      variance_threshold: $@correction.threshold
       smallest_island: "@smallest_island"
       largest_component: {_target_: uqseg.options.as_flag, value: "@largest_component"}
 evaluator:

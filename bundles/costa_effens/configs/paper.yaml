@@ -1,4 +1,4 @@
-# The protocol of Rathore et al., for the unet backbone.
+# The protocol of Rathore et al.
 train_groups: [IXI-Guys, IXI-HH] # the other centres are out of distribution, and go to test
 keep_given_splits: false
 val_share: 0.1667 # 86, 20 and 14 of 120
@@ -7,10 +7,14 @@ test_share: 0.1167
 voxel_size: native
 intensity_percentiles: [0, 100]
 n4: true
-widths: [32, 64, 128, 256]
-epochs: 300
+backbone_widths:
+  unet: [32, 64, 128, 256]
+  deepvesselnet: [5, 10, 20, 50]
+  half_unet: [32, 64, 128, 256, 512]
+epochs: "$400 if @backbone == 'half_unet' else 300"
+common_start: 0
 steps_per_epoch: auto
-batch_size: 16
+batch_size: "$16 if @backbone == 'unet' else 2"
 patch_size: [128, 128, 80]
 foreground_share: 1
 learning_rate: 1.0e-4
@@ -38,3 +42,4 @@ samples: 20
 whole_volume: true
 smallest_island: 0
 largest_component: true
+published: true

@@ -1,7 +1,10 @@
 # Trains usefully on a laptop CPU.
-widths: [16, 32, 64]
+backbone_widths:
+  unet: [16, 32, 64]
+  deepvesselnet: [4, 8, 8, 8]
+  half_unet: [8, 16, 32, 64]
 epochs: 36
-steps_per_epoch: 200
+steps_per_epoch: "$200 if @backbone == 'unet' else 60" # the others work at full resolution
 val_interval: 4
 val_samples: 3
 batch_size: 2

@@ -7,6 +7,7 @@ device: "$'cuda' if torch.cuda.is_available() else 'cpu'"
 amp: true
 seed: 0
 method: efficient_ensemble
+members: "$3 if @method == 'ensemble' else 1"
 
 val_share: 0.15
 calibration_share: 0.15
@@ -18,10 +19,13 @@ voxel_size: median # of the training scans; or native, or three sizes in mm
 intensity_percentiles: [0, 99.9]
 n4: false
 backbone: unet
-widths: [32, 64, 128, 256]
-submodels: "$1 if @method == 'baseline' else 3"
+backbone_arguments: {} # for a backbone from monai.networks.nets
+widths: $@backbone_widths.get(str(@backbone), @backbone_widths['unet'])
+submodels: "$3 if @method == 'efficient_ensemble' else 1"
 
 epochs: 150 # both stages; stage 2 is the last third
+stages: 2
+common_start: 0.5 # the share of the epochs in which the sub-models are one network
 steps_per_epoch: 100
 val_interval: 5
 val_samples: 5
@@ -47,9 +51,16 @@ check_options:
     val_samples: "@val_samples"
     batch_size: "@batch_size"
     submodels: "@submodels"
+    members: "@members"
+  one_or_two: {stages: "@stages"}
+  mapping: {backbone_arguments: "@backbone_arguments"}
   two_or_more: {samples: "@samples"}
   count_or_auto: {steps_per_epoch: "@steps_per_epoch"}
-  below_one: {val_share: "@val_share", calibration_share: "@calibration_share", test_share: "@test_share"}
+  below_one:
+    val_share: "@val_share"
+    calibration_share: "@calibration_share"
+    test_share: "@test_share"
+    common_start: "@common_start"
   share: {foreground_share: "@foreground_share"}
   positive: {learning_rate: "@learning_rate"}
   number: {weight_decay: "@weight_decay", dice_weight: "@dice_weight", uncertainty_weight: "@uncertainty_weight"}
@@ -95,21 +106,39 @@ augmentation:
 
 # Network
 methods:
-  baseline: {_target_: scripts.Baseline}
+  baseline: {_target_: uqseg.sampling.passes.Baseline}
+  tta: {_target_: uqseg.sampling.passes.TTA}
+  ensemble: {_target_: uqseg.sampling.passes.DeepEnsemble, members: "@members"}
   efficient_ensemble: {_target_: scripts.EfficientEnsemble, samples: "@val_samples"}
 chosen_method:
   _target_: uqseg.options.choose
   option: method
-  name: "$'baseline' if @submodels == 1 else @method"
+  name: "$'baseline' if @submodels == 1 and @method == 'efficient_ensemble' else @method"
   table: "@methods"
+backbone_widths:
+  unet: [32, 64, 128, 256]
+  deepvesselnet: [5, 10, 20, 50]
+  half_unet: [32, 64, 128, 256, 512]
 network_def:
   _target_: scripts.VesselEnsemble
   backbone: "@backbone"
   widths: "@widths"
   submodels: "@submodels"
+  arguments: "@backbone_arguments"
+ensemble_sketch: {_target_: uqseg.network.Ensemble, members: "$[@network_def] * @members"}
 network: $@runtime.place(@network_def)
 windows: {_target_: uqseg.sampling.tiling.Windows, size: "@patch_size", size_multiple: $@network_def.size_multiple}
-stage_two_epoch: {_target_: scripts.first_stage_two_epoch, epochs: "@train#trainer#max_epochs", submodels: "@submodels"}
+stage_two_epoch:
+  _target_: scripts.first_stage_two_epoch
+  epochs: "@train#trainer#max_epochs"
+  submodels: "@submodels"
+  stages: "@stages"
+common_epochs:
+  _target_: scripts.common_epochs
+  submodels: "@submodels"
+  share: "@common_start"
+  epochs: "@train#trainer#max_epochs"
+  stage_two_epoch: "@stage_two_epoch"
 loss:
   _target_: scripts.TwoStageLoss
   class_weights: "@class_weights"
@@ -154,6 +183,7 @@ train:
       validator: "@validate#evaluator"
       views: {_target_: scripts.projection_views, _mode_: callable}
     - "%schedule"
+    - {_target_: scripts.CommonStart, selector: $@network.selector, epochs: "@common_epochs"}
     - _target_: scripts.StageTwo
       loader: "@train#dataloader"
       first_epoch: "@stage_two_epoch"
@@ -171,7 +201,7 @@ train:
       validator: "@validate#evaluator"
       dataset: "@train#dataset"
       splits: "@splits"
-      first_epoch: "@stage_two_epoch"
+      first_epoch: $max(@stage_two_epoch, @common_epochs + 1)
       recipe:
         _target_: uqseg.model.Recipe
         bundle: costa_effens
@@ -180,6 +210,7 @@ train:
         classes: "@classes"
         preprocessing: $@prepare.settings
         patch_size: "@patch_size"
+        members: "@members"
       settings:
         seed: "@seed"
         batch_size: "@batch_size"
@@ -189,8 +220,10 @@ train:
         class_weights: "@class_weights"
         dice_weight: "@dice_weight"
         uncertainty_weight: "@uncertainty_weight"
+        common_epochs: "@common_epochs"
         stage_two_epoch: "@stage_two_epoch"
         refresh_interval: "@refresh_interval"
+        val_interval: "@val_interval"
   trainer:
     _target_: SupervisedTrainer
     max_epochs: "@epochs"
@@ -215,7 +248,7 @@ validate:
   dataloader: {_target_: uqseg.evaluator.ScanLoader, dataset: "@validate#dataset"}
   inferer:
     _target_: uqseg.sampling.inferer.SamplingInferer
-    method: "@chosen_method"
+    method: "$@methods['efficient_ensemble' if @submodels > 1 else 'baseline']"
     tiling: "@windows"
     amp: "@amp"
   postprocessing:
@@ -242,6 +275,9 @@ training:
   - "@chosen_method"
   - $@runtime.start_training(@seed)
   - $@network_def.check_sizes(patch_size=@patch_size)
-  - $@chosen_method.check(@network_def)
-  - $@train#trainer.run()
+  - $@chosen_method.check(@ensemble_sketch)
+  - _target_: uqseg.training.members.train_members
+    trainer: "@train#trainer"
+    handlers: "@train#handlers"
+    seed: "@seed"
 run: "%training"

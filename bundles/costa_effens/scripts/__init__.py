@@ -4,17 +4,22 @@ from .angiogram import PrepareAngiogram, working_spacing
 from .augment import Air, Motion, SuppressBackground
 from .backbones import VesselEnsemble
 from .clean_up import CleanVesselsd
+from .common_start import CommonStart, common_epochs
+from .correction import CorrectByVarianced
 from .costa import costa_cases, simulate
 from .loss import TwoStageLoss
-from .members import Baseline, EfficientEnsemble
+from .members import EfficientEnsemble
+from .paper_section import paper_section
 from .selector import LayerSelector
 from .stage_two import StageTwo, first_stage_two_epoch
-from .views import projection_views
+from .study import plan_study
+from .views import projection_example, projection_views
 
 __all__ = [
     "Air",
-    "Baseline",
     "CleanVesselsd",
+    "CommonStart",
+    "CorrectByVarianced",
     "EfficientEnsemble",
     "LayerSelector",
     "Motion",
@@ -23,8 +28,12 @@ __all__ = [
     "SuppressBackground",
     "TwoStageLoss",
     "VesselEnsemble",
+    "common_epochs",
     "costa_cases",
     "first_stage_two_epoch",
+    "paper_section",
+    "plan_study",
+    "projection_example",
     "projection_views",
     "simulate",
     "working_spacing",

@@ -1,35 +1,73 @@
-"""The backbones, and the network that the bundle trains."""
+"""The paper's three backbones, and the network that the bundle trains."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import torch
-from monai.networks.nets import UNet
+from monai.networks import nets
 from torch import Tensor, nn
 
+from uqseg.errors import UqsegError
 from uqseg.network import Network
-from uqseg.options import choose
+from uqseg.options import one_of
 
+from .deepvesselnet import deepvesselnet
+from .half_unet import HalfUNet
 from .selector import LayerSelector
 
 
 def unet(widths: Sequence[int]) -> nn.Module:
-    return UNet(3, 1, 2, channels=widths, strides=[2] * (len(widths) - 1), act="leakyrelu", norm="instance")
+    return nets.UNet(3, 1, 2, channels=widths, strides=[2] * (len(widths) - 1), act="leakyrelu", norm="instance")
 
 
-BACKBONES: dict[str, Callable[[Sequence[int]], nn.Module]] = {"unet": unet}
+BACKBONES: dict[str, Any] = {"unet": unet, "deepvesselnet": deepvesselnet, "half_unet": HalfUNet}
 
 
 class VesselEnsemble(Network):
-    """From volumes (batch, 1, x, y, z) to the logits of background and vessel, by a random member."""
+    """From volumes (batch, 1, x, y, z) to the logits of background and vessel, by a random member.
 
-    def __init__(self, backbone: str = "unet", widths: Sequence[int] = (32, 64, 128, 256), submodels: int = 3) -> None:
+    Args:
+        backbone: one of `BACKBONES`, or with `arguments` the name of a class in `monai.networks.nets`.
+        widths: the channels at each level. A MONAI network takes from it only the number of levels.
+    """
+
+    def __init__(
+        self,
+        backbone: str = "unet",
+        widths: Sequence[int] = (32, 64, 128, 256),
+        submodels: int = 3,
+        arguments: dict[str, Any] | None = None,
+    ) -> None:
+        architecture = {"backbone": backbone, "widths": list(widths), "submodels": submodels}
         super().__init__(
-            architecture={"backbone": backbone, "widths": list(widths), "submodels": submodels},
-            size_multiple=2 ** (len(widths) - 1),
+            architecture=architecture | ({"arguments": arguments} if arguments else {}),
+            size_multiple=1 if backbone == "deepvesselnet" else 2 ** (len(widths) - 1),
         )
-        build = partial(choose("backbone", backbone, BACKBONES), widths)
-        self.selector = LayerSelector(build, submodels, example=torch.zeros(1, 1, *[2 * self.size_multiple] * 3))
+        example = torch.zeros(1, 1, *[2 * self.size_multiple] * 3)
+        if arguments:
+            build = partial(_monai_network, backbone, arguments, example)
+        else:
+            build = partial(BACKBONES[one_of("backbone", backbone, BACKBONES)], widths)
+        self.selector = LayerSelector(build, submodels, example)
 
     def forward(self, image: Tensor) -> Tensor:
         return self.selector(image)
+
+
+def _monai_network(name: str, arguments: dict[str, Any], example: Tensor) -> nn.Module:
+    # A model's record names the class, so nothing but a network class of MONAI's may be called.
+    kind = getattr(nets, str(name), None)
+    if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
+        raise UqsegError(f"--backbone is {name!r}, but with --backbone_arguments must be in monai.networks.nets.")
+    try:
+        network = kind(**arguments)
+        with torch.no_grad():
+            shape = getattr(network(torch.cat([example, example])), "shape", None)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise UqsegError(
+            f"{name} does not run ({error}). Check --backbone_arguments, and that --widths has one entry a level."
+        ) from error
+    if shape != (2, 2, *example.shape[2:]):
+        raise UqsegError(f"{name} must give one tensor of 2 channels at its input's size. Check --backbone_arguments.")
+    return network

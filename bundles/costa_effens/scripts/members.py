@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from uqseg.errors import UqsegError
+from uqseg.network import members_of
 from uqseg.sampling.methods import Method, Sampler
 
 from .selector import LayerSelector
@@ -20,6 +21,8 @@ class EfficientEnsemble(Method):
     def check(self, network: nn.Module) -> None:
         if _selector(network).submodels == 1:
             raise UqsegError(f"--method {self.name} needs sub-models. Train with --submodels 3, or use baseline.")
+        if len(members_of(network)) > 1:
+            raise UqsegError(f"--method {self.name} draws its members from one network. Train with --members 1.")
 
     @contextmanager
     def sampler(self, network: nn.Module) -> Iterator[Sampler]:
@@ -33,14 +36,6 @@ class EfficientEnsemble(Method):
                 yield logits
 
         yield sample
-
-
-class Baseline(Method):
-    """One pass of a network with one sub-model. One member of an ensemble would not be the paper's baseline."""
-
-    def check(self, network: nn.Module) -> None:
-        if _selector(network).submodels > 1:
-            raise UqsegError("--method baseline needs a deterministic network. Train with --method baseline.")
 
 
 def _selector(network: nn.Module) -> LayerSelector:

@@ -47,6 +47,8 @@ class LayerSelector(nn.Module):
         layer_of = _layers(backbones[0], example)
         self.backbone = backbones[0]
         self.submodels = submodels
+        self.in_use = submodels  # A pass picks among the first so many.
+        self.draws_members = submodels > 1
         self.layers = max(layer_of.values()) + 1
         self._choices = []
         self._fixed = False
@@ -70,13 +72,18 @@ class LayerSelector(nn.Module):
         finally:
             self._fixed = False
 
+    def copy_first_submodel(self) -> None:
+        for choice in self._choices:
+            for copy in choice.copies[1:]:
+                copy.load_state_dict(choice.copies[0].state_dict())
+
     def _pick(self, picks: Sequence[int]) -> None:
         for choice in self._choices:
             choice.picked = picks[choice.layer]
 
     def forward(self, image: Tensor) -> Any:
         if not self._fixed:
-            self._pick(torch.randint(self.submodels, (self.layers,), device="cpu").tolist())
+            self._pick(torch.randint(self.in_use, (self.layers,), device="cpu").tolist())
         return self.backbone(image)
 
 

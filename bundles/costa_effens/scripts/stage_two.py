@@ -10,9 +10,9 @@ from uqseg.sampling.inferer import SamplingInferer
 from uqseg.training.patches import PatchLoader
 
 
-def first_stage_two_epoch(epochs: int, submodels: int) -> int:
+def first_stage_two_epoch(epochs: int, submodels: int, stages: int = 2) -> int:
     """Two thirds of the epochs belong to stage 1. Returns 0 where there is no stage 2."""
-    return max(2 * epochs // 3, 1) + 1 if submodels > 1 and epochs > 1 else 0
+    return max(2 * epochs // 3, 1) + 1 if min(stages, submodels, epochs) > 1 else 0
 
 
 class StageTwo:

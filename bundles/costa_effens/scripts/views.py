@@ -1,4 +1,4 @@
-"""The projections that a case page shows."""
+"""The projections that pages show."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -20,26 +20,36 @@ def projection_views(case: Mapping[str, Any]) -> list[View]:
     A ray's uncertainty is that of its most vessel-like voxel, so it says how sure the projected mask is. The ray's
     maximum would light up every vessel, since each has an edge somewhere along it.
     """
-    scan, regrid = case["scan"], case["regrid"]
-    spacing = np.ones(3) if scan.grid.spacing is None else scan.grid.spacing
-    extent = (spacing * scan.grid.shape)[list(regrid.axes)]
+    lean = _lean(case)
+    return [_view(case, axis, 1 - np.abs(_projected(case, lean, axis)), title) for title, axis in _PROJECTIONS.items()]
 
-    # From -1 for certain background, through 0 for one bit, to 1 for certain vessel.
-    lean = (1 - case["maps"]["entropy"]) * (2 * case["pred"].astype(np.float32) - 1)
 
-    def view(title: str, axis: int) -> View:
-        def projected(voxels: np.ndarray) -> np.ndarray:
-            return np.rot90(regrid.turn(voxels).max(axis))
+def projection_example(case: Mapping[str, Any], measure: str) -> View:
+    """The axial projection. The entropy is shown as on a case page, and another measure by each ray's maximum."""
+    if measure == "entropy":
+        return _view(case, 2, 1 - np.abs(_projected(case, _lean(case), 2)), "")
+    return _view(case, 2, _projected(case, case["maps"][measure], 2), "")
 
-        grey = projected(scan.voxels)
-        width, height = np.delete(extent, axis)
-        return View(
-            title=title,
-            grey=to_unit_range(grey, *np.percentile(grey, [0, 99.8])),
-            mask=projected(case["pred"]),
-            uncertainty=1 - np.abs(projected(lean)),
-            reference=projected(case["reference"]) if "reference" in case else None,
-            aspect=height / width,
-        )
 
-    return [view(title, axis) for title, axis in _PROJECTIONS.items()]
+def _lean(case: Mapping[str, Any]) -> np.ndarray:
+    """From -1 for certain background, through 0 for one bit, to 1 for certain vessel."""
+    return (1 - case["maps"]["entropy"]) * (2 * case["pred"].astype(np.float32) - 1)
+
+
+def _projected(case: Mapping[str, Any], voxels: np.ndarray, axis: int) -> np.ndarray:
+    return np.rot90(case["regrid"].turn(voxels).max(axis))
+
+
+def _view(case: Mapping[str, Any], axis: int, uncertainty: np.ndarray, title: str) -> View:
+    grid = case["scan"].grid
+    extent = (np.ones(3) if grid.spacing is None else grid.spacing) * grid.shape
+    width, height = np.delete(extent[list(case["regrid"].axes)], axis)
+    grey = _projected(case, case["scan"].voxels, axis)
+    return View(
+        title=title,
+        grey=to_unit_range(grey, *np.percentile(grey, [0, 99.8])),
+        mask=_projected(case, case["pred"], axis),
+        uncertainty=uncertainty,
+        reference=_projected(case, case["reference"], axis) if "reference" in case else None,
+        aspect=height / width,
+    )

@@ -9,15 +9,21 @@ seed: 0
 split: all
 method: $@model.method
 samples: 30
+members: all # of an ensemble, the first so many
+tta_degrees: 20
+tta_noise: 0.1
 measures: [] # maps to write besides the entropy
 probabilities: false
+band: 8 # in evaluation: pixels around the mask and the label
 
 check_options:
   _target_: uqseg.options.check
   path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir", output_dir: "@output_dir"}
   flag: {amp: "@amp", probabilities: "@probabilities"}
   whole: {seed: "@seed"}
-  count: {samples: "@samples"}
+  count: {samples: "@samples", band: "@band"}
+  count_or_all: {members: "@members"}
+  number: {tta_degrees: "@tta_degrees", tta_noise: "@tta_noise"}
   names: {measures: "@measures"}
 
 # Network
@@ -26,9 +32,17 @@ model: {_target_: uqseg.model.open_model, model_dir: "@model_dir", bundle: retou
 network_class: {_target_: scripts.UNet, _mode_: callable}
 network_def: $@model.load_network(@network_class)
 network: $@runtime.place(@network_def)
+members_used: "$@model.members if @members == 'all' else @members"
 methods:
-  baseline: {_target_: uqseg.sampling.methods.Method}
-  mc_dropout: {_target_: uqseg.sampling.methods.MCDropout, samples: "@samples"}
+  baseline: {_target_: uqseg.sampling.passes.Baseline}
+  mc_dropout: {_target_: uqseg.sampling.passes.MCDropout, samples: "@samples"}
+  tta:
+    _target_: uqseg.sampling.passes.TTA
+    augmentations: {_target_: scripts.rotations, samples: "@samples", degrees: "@tta_degrees", noise: "@tta_noise"}
+  ensemble: {_target_: uqseg.sampling.passes.DeepEnsemble, members: "@members_used"}
+  dropout_ensemble: {_target_: uqseg.sampling.passes.DropoutEnsemble, members: "@members_used", samples: "@samples"}
+  loss_attenuation: {_target_: scripts.LossAttenuation}
+  error_prediction: {_target_: scripts.ErrorPrediction}
 chosen_method: {_target_: uqseg.options.choose, option: method, name: "@method", table: "@methods"}
 inferer:
   _target_: uqseg.sampling.inferer.SamplingInferer
@@ -71,7 +85,13 @@ handlers:
     model: "@model"
     method: "@chosen_method"
     views: {_target_: scripts.bscan_views, _mode_: callable}
-    settings: {seed: "@seed", device: $str(@runtime.device), amp: $@runtime.amp}
+    settings:
+      seed: "@seed"
+      device: $str(@runtime.device)
+      amp: $@runtime.amp
+      members: "$@members_used if 'ensemble' in @method else None"
+      tta_degrees: "$@tta_degrees if @method == 'tta' else None"
+      tta_noise: "$@tta_noise if @method == 'tta' else None"
 evaluator:
   _target_: uqseg.evaluator.ScanEvaluator
   device: $@runtime.device

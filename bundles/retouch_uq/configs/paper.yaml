@@ -13,6 +13,7 @@ batch_size: 4
 patch_size: "@image_size"
 patch_margin: 0
 foreground_share: 0
+loss: foreground_dice_ce
 learning_rate: 3.0e-3
 weight_decay: 0
 optimizer:
@@ -29,3 +30,4 @@ schedule:
   print_lr: false
   lr_scheduler: {_target_: torch.optim.lr_scheduler.StepLR, optimizer: "@optimizer", step_size: 10, gamma: 0.5}
 samples: 30
+published: true

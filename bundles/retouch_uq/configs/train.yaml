@@ -6,7 +6,9 @@ output_dir: "@model_dir" # takes TensorBoard's logs
 device: "$'cuda' if torch.cuda.is_available() else 'cpu'"
 amp: true
 seed: 0
-method: mc_dropout
+method: tta
+members: "$10 if @method in ['ensemble', 'dropout_ensemble'] else 1"
+base_dir: null # a trained model, to which error_prediction adds only its head
 class_names: []
 
 val_share: 0.15
@@ -26,15 +28,17 @@ val_interval: 5
 batch_size: 16
 patch_size: [256, 256]
 foreground_share: 0.6
+loss: foreground_dice_ce
 learning_rate: 0.004
 weight_decay: 0.05
 
 check_options:
   _target_: uqseg.options.check
   path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir", output_dir: "@output_dir"}
+  path_or_none: {base_dir: "@base_dir"}
   flag: {amp: "@amp", keep_given_splits: "@keep_given_splits"}
   whole: {seed: "@seed"}
-  count: {epochs: "@epochs", val_interval: "@val_interval", batch_size: "@batch_size"}
+  count: {members: "@members", epochs: "@epochs", val_interval: "@val_interval", batch_size: "@batch_size"}
   count_or_auto: {steps_per_epoch: "@steps_per_epoch"}
   below_one:
     val_share: "@val_share"
@@ -48,9 +52,11 @@ check_options:
   size_2d: {image_size: "@image_size", patch_size: "@patch_size"}
   percentiles: {intensity_percentiles: "@intensity_percentiles"}
   names: {class_names: "@class_names", train_groups: "@train_groups"}
+check_loss: {_target_: scripts.check_loss, loss: "@loss"}
 
 # Data
 runtime: {_target_: uqseg.runtime.Runtime, device: "@device", amp: "@amp"}
+base: {_target_: scripts.open_base, base_dir: "@base_dir", method: "@method", members: "@members"}
 splits:
   _target_: uqseg.data.splits.Splits
   cases:
@@ -61,9 +67,14 @@ splits:
   seed: "@seed"
   keep_given: "@keep_given_splits"
   train_groups: "@train_groups"
-prepare: {_target_: scripts.PrepareBScans, size: "@image_size", percentiles: "@intensity_percentiles"}
+  recorded: $@base and @base.splits_file
+prepare:
+  _target_: scripts.PrepareBScans
+  size: $@base.preprocessing['size'] if @base else @image_size
+  percentiles: $@base.preprocessing['percentiles'] if @base else @intensity_percentiles
 read_label: {_target_: uqseg.data.preprocess.ReadLabeld}
-classes:
+classes: $@base.classes if @base else @found_classes
+found_classes:
   _target_: uqseg.data.classes.find_classes
   train: "@train#dataset"
   val: "@validate#dataset"
@@ -80,14 +91,35 @@ augmentation:
 
 # Network
 methods:
-  baseline: {_target_: uqseg.sampling.methods.Method}
-  mc_dropout: {_target_: uqseg.sampling.methods.MCDropout}
+  baseline: {_target_: uqseg.sampling.passes.Baseline}
+  mc_dropout: {_target_: uqseg.sampling.passes.MCDropout}
+  tta: {_target_: uqseg.sampling.passes.TTA}
+  ensemble: {_target_: uqseg.sampling.passes.DeepEnsemble, members: "@members"}
+  dropout_ensemble: {_target_: uqseg.sampling.passes.DropoutEnsemble, members: "@members"}
+  loss_attenuation: {_target_: scripts.LossAttenuation}
+  error_prediction: {_target_: scripts.ErrorPrediction}
 chosen_method: {_target_: uqseg.options.choose, option: method, name: "@method", table: "@methods"}
-network_def: {_target_: scripts.UNet, out_channels: $@classes.channels, widths: "@widths", dropout: "@dropout"}
+network_def:
+  _target_: scripts.unet_to_train
+  out_channels: $@classes.channels
+  widths: "@widths"
+  dropout: "@dropout"
+  learned_map: $getattr(@chosen_method, 'learned_map', '')
+  base: "@base"
 # network_def must wait for the labels' classes; this stand-in lets bad options be refused at once.
-network_sketch: {_target_: scripts.UNet, out_channels: 2, widths: "$[1] * len(@widths)", dropout: "@dropout"}
+network_sketch:
+  _target_: scripts.UNet
+  out_channels: 2
+  widths: "$[1] * len(@base.architecture['widths'] if @base else @widths)"
+  dropout: "@dropout"
+  learned_map: "@network_def#learned_map"
+ensemble_sketch: {_target_: uqseg.network.Ensemble, members: "$[@network_sketch] * @members"}
 network: $@runtime.place(@network_def)
-loss: {_target_: DiceCELoss, include_background: false, to_onehot_y: true, softmax: true, batch: true}
+loss_function:
+  _target_: scripts.training_loss
+  loss: "@loss"
+  network: "@network"
+  class_voxels: $@train#dataloader.class_voxels
 optimizer:
   _target_: uqseg.training.muon.Muon
   params: $@network.parameters()
@@ -142,12 +174,17 @@ train:
         classes: "@classes"
         preprocessing: $@prepare.settings
         patch_size: "@patch_size"
+        members: "@members"
       settings:
         seed: "@seed"
         batch_size: "@batch_size"
         learning_rate: "@learning_rate"
         weight_decay: "@weight_decay"
         foreground_share: "@foreground_share"
+        patch_margin: "@patch_margin"
+        val_interval: "@val_interval"
+        loss: "$@loss if isinstance(@loss, str) else type(@loss).__name__"
+        base_sha256: $@base and @base.weights_sha256
   trainer:
     _target_: SupervisedTrainer
     max_epochs: "@epochs"
@@ -157,7 +194,7 @@ train:
     prepare_batch: {_target_: uqseg.training.augment.Augment, steps: "@augmentation"}
     network: "@network"
     optimizer: "@optimizer"
-    loss_function: "@loss"
+    loss_function: "@loss_function"
     inferer: "@train#inferer"
     train_handlers: "@train#handlers"
     optim_set_to_none: true
@@ -194,11 +231,15 @@ validate:
 training:
   - {_target_: uqseg.launch.start, bundle_root: "@bundle_root"}
   - "@check_options"
+  - "@check_loss"
   - {_target_: uqseg.files.check_writable, folder: "@model_dir", option: --model_dir}
   - {_target_: uqseg.files.check_writable, folder: "@output_dir", option: --output_dir}
   - "@chosen_method"
-  - $@network_sketch.check_sizes(image_size=@image_size, patch_size=@patch_size)
-  - $@chosen_method.check(@network_sketch)
+  - $@network_sketch.check_sizes(image_size=@prepare.size, patch_size=@patch_size)
+  - $@chosen_method.check(@ensemble_sketch)
   - $@runtime.start_training(@seed)
-  - $@train#trainer.run()
+  - _target_: uqseg.training.members.train_members
+    trainer: "@train#trainer"
+    handlers: "@train#handlers"
+    seed: "@seed"
 run: "%training"

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from uqseg.network import Dropout, Network
+
+from .heads import HEADS
 
 
 def _block(inputs: int, width: int, dropout: float) -> nn.Sequential:
@@ -31,19 +34,48 @@ class UNet(Network):
 
     Batch norm follows every 3x3 convolution, and dropout every block but the bottleneck. MONAI's `BasicUNet` drops
     out after each convolution instead, the bottleneck's too.
+
+    Args:
+        learned_map: one of `HEADS`, for an uncertainty head. In training mode its channels follow the logits.
     """
 
-    def __init__(self, out_channels: int, widths: Sequence[int] = (64, 128, 256, 512, 1024), dropout: float = 0.2):
+    def __init__(
+        self,
+        out_channels: int,
+        widths: Sequence[int] = (64, 128, 256, 512, 1024),
+        dropout: float = 0.2,
+        learned_map: str = "",
+    ) -> None:
+        architecture = {"out_channels": out_channels, "widths": list(widths), "dropout": dropout}
         super().__init__(
-            architecture={"out_channels": out_channels, "widths": list(widths), "dropout": dropout},
+            architecture=architecture | ({"learned_map": learned_map} if learned_map else {}),
             size_multiple=2 ** (len(widths) - 1),
         )
         self.encoder = nn.ModuleList(_block(inputs, width, dropout) for inputs, width in pairwise([1, *widths[:-1]]))
         self.bottleneck = _block(widths[-2], widths[-1], 0.0)
         self.decoder = nn.ModuleList(_Up(below, width, dropout) for below, width in pairwise(reversed(widths)))
         self.head = nn.Conv2d(widths[0], out_channels, 1)
+        self.learned_map = learned_map
+        self.uncertainty_head: Any = HEADS[learned_map](widths[0], out_channels) if learned_map else None
+        self._frozen = False
+
+    def freeze_all_but_the_uncertainty_head(self) -> None:
+        self.requires_grad_(False).uncertainty_head.requires_grad_(True)
+        self._frozen = True
+
+    def train(self, mode: bool = True) -> "UNet":
+        # A frozen network must make the errors that it makes in prediction: no dropout, and fixed batch norm.
+        super().train(mode and not self._frozen)
+        self.training = mode
+        return self
 
     def forward(self, image: Tensor) -> Tensor:
+        features = self.features(image)
+        if self.uncertainty_head is not None and self.training:
+            return torch.cat([self.head(features), self.uncertainty_head(features)], 1)
+        return self.head(features)
+
+    def features(self, image: Tensor) -> Tensor:
         skips = []
         features = image
         for block in self.encoder:
@@ -52,4 +84,4 @@ class UNet(Network):
         features = self.bottleneck(features)
         for up in self.decoder:
             features = up(features, skips.pop())
-        return self.head(features)
+        return features

@@ -1,4 +1,4 @@
-"""The B-scans that a case page shows."""
+"""The B-scans that pages show."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,8 +12,8 @@ _EACH_KIND = 3
 
 def bscan_views(case: Mapping[str, Any]) -> list[View]:
     """The B-scans with the most fluid and the most uncertainty, and the central one."""
-    voxels, mask, entropy = case["scan"].voxels, case["pred"], case["maps"]["entropy"]
-    width, depth, count = mask.shape
+    mask, entropy = case["pred"], case["maps"]["entropy"]
+    count = mask.shape[2]
     fluid, doubt = np.count_nonzero(mask, axis=(0, 1)), entropy.sum((0, 1))
     reasons: dict[int, list[str]] = {}
     for reason, amounts in (("much fluid", fluid), ("much uncertainty", doubt)):
@@ -22,17 +22,25 @@ def bscan_views(case: Mapping[str, Any]) -> list[View]:
                 reasons.setdefault(int(index), []).append(reason)
     reasons.setdefault(count // 2, []).append("central")
 
-    # OCT viewers stretch depth about twofold, or the layers would be too thin to read.
-    spacing = case["scan"].grid.spacing
-    aspect = depth / width * (1 if spacing is None else 2 * spacing[1] / spacing[0])
     return [
-        View(
-            title="B-scan" if count == 1 else f"B-scan {index + 1} of {count} ({', '.join(why)})",
-            grey=to_unit_range(voxels[:, :, index].T, *np.percentile(voxels[:, :, index], [1, 99.9])),
-            mask=mask[:, :, index].T,
-            uncertainty=entropy[:, :, index].T,
-            reference=case["reference"][:, :, index].T if "reference" in case else None,
-            aspect=aspect,
-        )
+        _view(case, index, "entropy", "B-scan" if count == 1 else f"B-scan {index + 1} of {count} ({', '.join(why)})")
         for index, why in reasons.items()
     ]
+
+
+def bscan_example(case: Mapping[str, Any], measure: str) -> View:
+    """The B-scan with the most labelled fluid, which is the same for every method."""
+    return _view(case, int(np.count_nonzero(case["reference"], axis=(0, 1)).argmax()), measure, "")
+
+
+def _view(case: Mapping[str, Any], index: int, measure: str, title: str) -> View:
+    grey, spacing = case["scan"].voxels[:, :, index].T, case["scan"].grid.spacing
+    return View(
+        title=title,
+        grey=to_unit_range(grey, *np.percentile(grey, [1, 99.9])),
+        mask=case["pred"][:, :, index].T,
+        uncertainty=case["maps"][measure][:, :, index].T,
+        reference=case["reference"][:, :, index].T if "reference" in case else None,
+        # OCT viewers stretch depth about twofold, or the layers would be too thin to read.
+        aspect=grey.shape[0] / grey.shape[1] * (1 if spacing is None else 2 * spacing[1] / spacing[0]),
+    )

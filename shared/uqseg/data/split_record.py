@@ -1,6 +1,6 @@
 """The saved splits, and choosing cases by them, so that evaluation never takes a training scan for a test scan."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -16,23 +16,23 @@ from .formats import data_file
 Record = dict[str, list[dict[str, str]]]
 
 
-def _fingerprints(cases: Sequence[Case]) -> list[str]:
-    """Hashes of the scans' files. Names would not do: RETOUCH and its simulation both have a TRAIN001."""
+def fingerprints(images: Iterable[Path]) -> list[str]:
+    """Hashes of some images' files. Names would not do: RETOUCH and its simulation both have a TRAIN001."""
 
-    def fingerprint(case: Case) -> str:
+    def fingerprint(image: Path) -> str:
         try:
-            return sha256(data_file(case.image))
+            return sha256(data_file(image))
         except (OSError, UqsegError):
             return ""  # Reading the scan will name the cause.
 
     with ThreadPoolExecutor(4) as pool:
-        return list(pool.map(fingerprint, cases))
+        return list(pool.map(fingerprint, images))
 
 
 def make_record(cases: Sequence[Case]) -> Record:
     record: Record = {split: [] for split in SPLITS}
     first_with: dict[str, Case] = {}
-    for case, fingerprint in zip(cases, _fingerprints(cases), strict=True):
+    for case, fingerprint in zip(cases, fingerprints(case.image for case in cases), strict=True):
         twin = first_with.setdefault(fingerprint, case)
         if fingerprint and twin.split != case.split:
             raise UqsegError(
@@ -66,10 +66,20 @@ def select_items(cases: Sequence[Case], *, split: Any, splits_file: Path, labell
     return as_items(chosen)
 
 
+def with_recorded_splits(cases: Sequence[Case], splits_file: Path) -> list[Case]:
+    """The cases in the splits that an earlier model had, for training that builds on that model."""
+    record, present = read_json(splits_file), set(fingerprints(case.image for case in cases))
+    for entry in record["train"] + record["val"]:
+        if entry["sha256"] not in present:
+            # The new model's record would lack this scan, which could then pass for a test scan.
+            raise UqsegError(f"The data lack {entry['case']} of {splits_file}. Give the data that model trained on.")
+    return _with_splits(cases, record)
+
+
 def _with_splits(cases: Sequence[Case], record: Record) -> list[Case]:
     by_content = {entry["sha256"]: split for split, entries in record.items() for entry in entries if entry["sha256"]}
     by_patient = {entry["patient"]: split for split, entries in record.items() for entry in entries if entry["patient"]}
-    recorded = [by_content.get(fingerprint, "") for fingerprint in _fingerprints(cases)]
+    recorded = [by_content.get(fingerprint, "") for fingerprint in fingerprints(case.image for case in cases)]
     if not any(recorded):
         if namesakes := sorted(by_patient.keys() & {case.patient for case in cases}):
             log.warning(

@@ -4,13 +4,16 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from ..console import counted, log
 from ..errors import UqsegError
+from ..files import digest
 from ..options import as_flag, as_names
 from .cases import SPLITS, Case, as_items
-from .split_record import make_record
+from .split_record import fingerprints, make_record, with_recorded_splits
 
 # A 90% conformal interval needs nine patients, which a data set of forty can spare.
 _CALIBRATION_PATIENTS, _ENOUGH_PATIENTS = 9, 40
@@ -23,6 +26,7 @@ class Splits:
         shares: the share of the patients for `val`, `calibration` and `test`.
         keep_given: keep the splits that the data set gives, and deal only the other patients.
         train_groups: if any, patients of all other vendors or centres go to `test`.
+        recorded: an earlier model's `splits.json`, to follow in place of all the above.
     """
 
     def __init__(
@@ -33,6 +37,7 @@ class Splits:
         seed: int,
         keep_given: Any = True,
         train_groups: Any = (),
+        recorded: Path | None = None,
     ) -> None:
         labelled = [case for case in cases if case.label]
         if not labelled:
@@ -46,6 +51,10 @@ class Splits:
             log.info(f"Leaving out {counted(len(cases) - len(labelled), 'scan')} with no label.")
         if unnamed := sum(not case.patient for case in labelled):
             log.info(f"No patient is given for {counted(unnamed, 'scan')}, so each counts as a patient of its own.")
+
+        if recorded:
+            labelled, keep_given, train_groups = with_recorded_splits(labelled, recorded), True, ()
+            shares = dict.fromkeys(shares, 0)
 
         groups = {case.person: case.group for case in labelled}
         outside = _outside(groups, as_names(train_groups))
@@ -63,6 +72,12 @@ class Splits:
         self.patients = {split: patients[split] for split in SPLITS}
         self.record = make_record(self.cases)
         log.info("Patients: " + ", ".join(f"{count} {split}" for split, count in self.patients.items()) + ".")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with any scan, label or split that training reads."""
+        labels = [case.label for case in self.cases if case.label and case.split in ("train", "val")]
+        return digest([self.record["train"], self.record["val"], fingerprints(labels)])
 
     def items(self, split: str) -> list[dict[str, Any]]:
         return as_items(case for case in self.cases if case.split == split)

@@ -9,12 +9,12 @@ import numpy as np
 from ..data.formats import write_nifti
 from ..files import write_json
 from ..model import Model
-from ..sampling.accumulator import MEASURES
+from ..sampling.accumulator import LEARNED_MAPS, MEASURES
 from .pages import write_page
 from .pictures import Views, data_url, draw
 
 SIMULATED_NOTE = "Model trained on simulated data"
-_MAP_FILES = {name: f"{name}.nii.gz" for name in MEASURES} | {"entropy": "uncertainty.nii.gz"}
+_MAP_FILES = {name: f"{name}.nii.gz" for name in (*MEASURES, *LEARNED_MAPS)} | {"entropy": "uncertainty.nii.gz"}
 _FILES = ("summary.json", "report.html", "segmentation.nii.gz", "probabilities.nii.gz", *_MAP_FILES.values())
 
 

@@ -9,8 +9,13 @@ from ..files import write_text
 from .pictures import ERROR_COLOURS, HEAT, class_colour
 
 
-def _figure(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:.3f}"
+def figure(value: float | None) -> str:
+    """Three decimals; but two digits of a tiny number, and three of a large one."""
+    if value is None:
+        return "n/a"
+    if 0 < abs(value) < 0.01:
+        return f"{value:#.2g}"
+    return f"{value:.3f}" if abs(value) < 10 else f"{float(f'{value:.3g}'):,.12g}"
 
 
 def _amount(value: float, unit: str) -> str:
@@ -25,7 +30,7 @@ _PAGES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_PAGES.filters |= {"figure": _figure, "amount": _amount}
+_PAGES.filters |= {"figure": figure, "amount": _amount}
 _PAGES.globals |= {
     "class_colour": class_colour,
     "error_colours": ERROR_COLOURS,

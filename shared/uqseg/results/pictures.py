@@ -15,7 +15,6 @@ _CLASS_COLOURS = ["#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#d55e0
 # As in the vessel paper's figures.
 ERROR_COLOURS = {"correct": "#e0332b", "false positive": "#ffe100", "missed": "#22c55e"}
 HEAT = colormaps["inferno"](np.linspace(0, 1, 256), bytes=True)[:, :3]
-_LONG_SIDE = 560
 
 
 @dataclass(frozen=True)
@@ -48,9 +47,9 @@ def to_unit_range(values: np.ndarray, low: float, high: float) -> np.ndarray:
     return np.clip((values.astype(np.float32) - low) / (high - low or 1), 0, 1)
 
 
-def draw(view: View) -> dict[str, Image.Image]:
+def draw(view: View, long_side: int = 560) -> dict[str, Image.Image]:
     """The view's panels by title, all of one size."""
-    width = _LONG_SIDE / max(view.aspect, 1)
+    width = long_side / max(view.aspect, 1)
     size = max(round(width), 1), max(round(width * view.aspect), 1)
 
     def scaled(values: np.ndarray, resampling: Image.Resampling = Image.Resampling.BILINEAR) -> Image.Image:

@@ -12,7 +12,7 @@ from .scores import class_counts, score_case
 
 
 class ToScanGridd(Transform):
-    """Replaces the estimate under `pred` by the mask, as channel indices, and adds `maps` and `score`.
+    """Replaces the estimate under `pred` by the mask, as channel indices, and adds `maps` and the `estimate`.
 
     Args:
         probabilities: also add `probabilities`, shaped (x, y, z, classes).
@@ -27,7 +27,7 @@ class ToScanGridd(Transform):
             **data,
             "pred": regrid.mask_to_scan(estimate.probabilities),
             "maps": {name: regrid.map_to_scan(values) for name, values in estimate.maps.items()},
-            "score": {"value": estimate.score, "measure": estimate.score_name},
+            "estimate": estimate,
         }
         if self.probabilities:
             result["probabilities"] = np.stack([regrid.map_to_scan(values) for values in estimate.probabilities], -1)

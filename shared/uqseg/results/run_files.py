@@ -7,9 +7,9 @@ from typing import Any
 
 from ..data.case_list import is_results_table
 from ..errors import UqsegError
+from ..evaluation.pooling import pool, pool_groups
 from ..files import check_writable, write_csv, write_json
 from .pages import write_page
-from .scores import pool_scores
 
 Summary = Mapping[str, Any]
 
@@ -21,7 +21,11 @@ def check_output_folder(folder: Path) -> None:
 
 
 def write_run_files(
-    folder: Path, done: Sequence[Summary], failed: Sequence[Summary], run: Mapping[str, Any]
+    folder: Path,
+    done: Sequence[Summary],
+    failed: Sequence[Summary],
+    run: Mapping[str, Any],
+    trained_groups: Sequence[str],
 ) -> dict[str, Any] | None:
     """Write the run's files, and return its metrics if the cases were scored."""
     done = sorted(done, key=lambda case: (-case["uncertainty"]["score"], case["case"]))
@@ -30,17 +34,16 @@ def write_run_files(
 
     metrics = None
     if done and "metrics" in done[0]:
-        groups = sorted({case["group"] for case in done} - {""})
         metrics = {
             **run,
             "splits": dict(Counter(case["split"] or "none" for case in done)),
             "failed": len(failed),
-            **pool_scores(done),
-            "groups": {group: pool_scores([case for case in done if case["group"] == group]) for group in groups},
+            **pool(done, trained_groups),
+            "groups": pool_groups(done),
             "per_case": {case["case"]: case["metrics"] for case in sorted(done, key=lambda case: case["case"])},
         }
         write_json(folder / "metrics.json", metrics)
-        write_csv(folder / "metrics.csv", [_metrics_row(case) for case in done])
+        write_csv(folder / "metrics.csv", [metrics_row(case) | {"trained_on": run["trained_on"]} for case in done])
     write_page(folder / "index.html", "index.html", cases=done, failed=failed, metrics=metrics, **run)
     return metrics
 
@@ -56,12 +59,22 @@ def _case_row(case: Summary) -> dict[str, Any]:
     }
 
 
-def _metrics_row(case: Summary) -> dict[str, Any]:
-    classes = case["metrics"]["classes"]
+def metrics_row(case: Summary) -> dict[str, Any]:
+    metrics = case["metrics"]
     return {
         **{key: case[key] for key in ("case", "patient", "group", "split")},
-        "dice": case["metrics"]["dice"],
+        "dice": metrics["dice"],
         "uncertainty": case["uncertainty"]["score"],
-        **{f"{name}_{score}": value for name, scores in classes.items() for score, value in scores.items()},
-        **{key: case[key] for key in ("unit", "trained_on")},
+        **flattened(metrics["classes"]),
+        "unit": case["unit"],
+        **flattened({key: value for key, value in metrics.items() if key not in ("dice", "classes")}),
+        **flattened({"uncertainty": case["uncertainty"]["measures"]}),
     }
+
+
+def flattened(nested: Mapping[str, Any], separator: str = "_") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        inner = flattened(value, separator) if isinstance(value, Mapping) else {"": value}
+        flat |= {separator.join(filter(None, (key, name))): leaf for name, leaf in inner.items()}
+    return flat

@@ -1,13 +1,10 @@
-"""Segmentation scores of one case, and their means over cases."""
+"""Segmentation scores of one case from its voxel counts."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from ignite.metrics import Metric
-
-RATES = ("dice", "sensitivity", "precision")
 
 
 def class_counts(channels: np.ndarray, count: int) -> np.ndarray:
@@ -30,6 +27,7 @@ def score_case(mask: np.ndarray, reference: np.ndarray, names: Sequence[str], vo
             "precision": overlap / found if true and found else None,
             "reference_amount": true * voxel_size,
             "false_positive_amount": (found - overlap) * voxel_size,
+            "volume_difference": abs(found - true) * voxel_size,
         }
     return {"dice": mean_of(scores["dice"] for scores in classes.values()), "classes": classes}
 
@@ -38,42 +36,6 @@ def mean_of(values: Iterable[float | None]) -> float | None:
     """The mean of the values that are defined."""
     defined = [value for value in values if value is not None]
     return float(np.mean(defined)) if defined else None
-
-
-def pool_scores(summaries: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The means over some cases' summaries, overall and for each class."""
-    metrics = [summary["metrics"] for summary in summaries]
-    classes = {}
-    for name in metrics[0]["classes"]:
-        scores = [case["classes"][name] for case in metrics]
-        false_alarms = defaultdict(list)
-        for summary, score in zip(summaries, scores, strict=True):
-            if score["dice"] is None:
-                false_alarms[summary["unit"]].append(score["false_positive_amount"])
-        classes[name] = {
-            "cases": sum(score["dice"] is not None for score in scores),
-            **{rate: mean_of(score[rate] for score in scores) for rate in RATES},
-            "false_positive_amount_where_absent": {unit: mean_of(amounts) for unit, amounts in false_alarms.items()},
-        }
-    return {
-        "cases": len(summaries),
-        "dice": mean_of(case["dice"] for case in metrics),
-        "dice_interval_95": _bootstrap_dice(summaries),
-        "classes": classes,
-    }
-
-
-def _bootstrap_dice(summaries: Sequence[Mapping[str, Any]]) -> list[float] | None:
-    """Resamples patients, since one patient's scans are not independent."""
-    by_patient = defaultdict(list)
-    for summary in summaries:
-        if summary["metrics"]["dice"] is not None:
-            by_patient[summary["patient"] or summary["case"]].append(summary["metrics"]["dice"])
-    if len(by_patient) < 2:
-        return None
-    sums, counts = np.array([(sum(dice), len(dice)) for _, dice in sorted(by_patient.items())]).T
-    draws = np.random.default_rng(0).integers(len(sums), size=(2000, len(sums)))
-    return np.percentile(sums[draws].sum(1) / counts[draws].sum(1), [2.5, 97.5]).tolist()
 
 
 class MeanCaseDice(Metric):

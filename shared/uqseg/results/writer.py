@@ -16,6 +16,7 @@ from ..sampling.methods import Method
 from .case_files import SIMULATED_NOTE, remove_case_files, write_case_files
 from .pictures import Views
 from .run_files import check_output_folder, write_run_files
+from .summary import summarise
 
 _CASES_WRITTEN_AT_ONCE = 2
 
@@ -42,7 +43,7 @@ class ResultWriter:
                 "bundle": model.bundle,
                 "method": method.name,
                 "samples": method.samples,
-                **settings,
+                **{name: value for name, value in settings.items() if value is not None},
                 "weights_sha256": model.weights_sha256,
                 "uqseg": __version__,
             },
@@ -73,40 +74,21 @@ class ResultWriter:
                 {"case": case.name, "status": "failed", "image": str(case.image), "error": output["error"]}
             )
         else:
-            self._done.append(self._summary(output))
+            summary = summarise(output, self.model.classes) | self.run
+            self._done.append(summary | ({"curves": output["curves"]} if "curves" in output else {}))
             if len(self._writing) == _CASES_WRITTEN_AT_ONCE:
                 self._writing.popleft().result()
-            job = self._pool.submit(write_case_files, folder, output, self._done[-1], self.model, self.views)
+            # Without its estimate, a case that waits to be written holds nothing on the GPU.
+            output = {key: value for key, value in output.items() if key != "estimate"}
+            job = self._pool.submit(write_case_files, folder, output, summary, self.model, self.views)
             self._writing.append(job)
         self._bar.update()
-
-    def _summary(self, output: Mapping[str, Any]) -> dict[str, Any]:
-        case, scan = output["case"], output["scan"]
-        axes, spacing = 2 if scan.grid.flat else 3, scan.grid.spacing
-        return {
-            "case": case.name,
-            "image": str(case.image),
-            **{key: getattr(case, key) for key in ("patient", "group", "split")},
-            "scan_simulated": scan.simulated,
-            "shape": scan.grid.shape[:axes],
-            "spacing_mm": None if spacing is None else spacing[:axes].round(6).tolist(),
-            "label_values": dict(zip(self.model.classes.names, self.model.classes.values, strict=True)),
-            "amounts": output["amounts"],
-            "unit": output["unit"],
-            "uncertainty": {
-                "score": output["score"]["value"],
-                "score_measure": output["score"]["measure"],
-                "map_measure": "entropy of the mean, in bits",
-            },
-            **({"metrics": output["metrics"]} if "metrics" in output else {}),
-            **self.run,
-        }
 
     def _finish(self) -> None:
         for job in self._writing:
             job.result()
         self._close()
-        metrics = write_run_files(self.folder, self._done, self._failed, self.run)
+        metrics = write_run_files(self.folder, self._done, self._failed, self.run, self.model.trained_groups)
         if self.model.simulated and self._done:
             log.info(f"{SIMULATED_NOTE}.")
         if metrics and metrics["dice"] is not None:

@@ -61,3 +61,5 @@ MEASURES: dict[str, Callable[[Accumulator], Tensor]] = {
     "mutual_information": Accumulator.mutual_information,
     "residual_probability": Accumulator.residual_probability,
 }
+SPREAD_MEASURES = ("variance", "mean_entropy", "mutual_information")  # They add nothing to a single sample.
+LEARNED_MAPS = ("logit_variance", "error_probability")

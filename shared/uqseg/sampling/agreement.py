@@ -1,4 +1,4 @@
-"""How far a scan's samples agree, as one number by which cases rank."""
+"""How far a scan's samples agree, as numbers by which cases rank."""
 
 import torch
 from torch import Tensor
@@ -11,37 +11,78 @@ _VOXELS_AT_ONCE = 1 << 18  # Bounds the unpacked masks, and keeps float32 counts
 class Agreement:
     """Counts the voxels that each pair of samples gives to the same class.
 
-    Masks are held one bit a voxel and class, and only for the current tile.
+    Masks are held one bit a voxel and class, and only for the current tile. The foreground as a whole is a last
+    class, from which the background's counts follow without a dense mask.
+
+    Args:
+        by_slice: count each slice along a tile's first axis apart.
     """
 
-    def __init__(self, samples: int, channels: int, device: torch.device) -> None:
-        self.overlaps = torch.zeros(channels - 1, samples, samples, dtype=torch.float64, device=device)
+    def __init__(self, samples: int, channels: int, device: torch.device, by_slice: bool = False) -> None:
+        self.by_slice = by_slice
         self._classes = torch.arange(1, channels, dtype=torch.uint8, device=device)[:, None]
         self._samples = torch.arange(samples, device=device)
         self._bytes: list[Tensor] = []
+        self._pieces: list[tuple[Tensor, ...]] = []
 
     def add(self, index: int, probabilities: Tensor) -> None:
         """Take sample `index` of the current tile. Samples come in order."""
-        masks = (most_probable(probabilities).flatten() == self._classes).view(torch.uint8)
+        labels = most_probable(probabilities).reshape(probabilities.shape[1] if self.by_slice else 1, 1, -1)
+        masks = (labels == self._classes).view(torch.uint8)
         if index % 8 == 0:
             self._bytes.append(masks)
         else:
             self._bytes[-1].add_(masks, alpha=1 << index % 8)
 
     def finish_tile(self) -> None:
-        shifts = (self._samples % 8).to(torch.uint8)[:, None]
-        for overlaps, packed in zip(self.overlaps, torch.stack(self._bytes, 1), strict=True):
-            for chunk in packed[:, packed.amax(0) > 0].split(_VOXELS_AT_ONCE, dim=1):
-                masks = (chunk[self._samples // 8] >> shifts & 1).float()
-                overlaps += masks @ masks.T
+        for piece in torch.stack(self._bytes, 2):
+            counts = [self._count(packed) for packed in piece]
+            # A sample gives a voxel one class, so the classes' bits add up without a carry.
+            counts.append(counts[0] if len(piece) == 1 else self._count(piece.sum(0, dtype=torch.uint8)))
+            overlaps, in_all, in_any = (torch.stack(column) for column in zip(*counts, strict=True))
+            self._pieces.append((overlaps, in_all, in_any, in_all.new_tensor([piece.shape[-1]])))
         self._bytes = []
 
-    def pairwise_dice(self) -> float:
-        """The mean foreground Dice over unordered pairs, with the classes pooled. Two empty masks agree."""
-        overlaps = self.overlaps.sum(0)
-        first, second = torch.triu_indices(len(overlaps), len(overlaps), offset=1, device=overlaps.device)
-        sizes = overlaps[first, first] + overlaps[second, second]
-        return torch.where(sizes > 0, 2 * overlaps[first, second] / sizes, 1).mean().item()
+    def _count(self, packed: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """One class's overlap for each pair of samples, and its voxels in all samples and in any."""
+        samples, held = len(self._samples), packed[:, packed.amax(0) > 0]
+        overlaps = packed.new_zeros((samples, samples), dtype=torch.float64)
+        in_all = overlaps.new_zeros(())
+        for chunk in held.split(_VOXELS_AT_ONCE, dim=1):
+            masks = (chunk[self._samples // 8] >> (self._samples % 8).to(torch.uint8)[:, None] & 1).float()
+            overlaps += masks @ masks.T
+            in_all += masks.amin(0).sum()
+        return overlaps, in_all, in_all.new_tensor(held.shape[1])
+
+    def of_scan(self) -> dict[str, float]:
+        totals = (column.sum(0, keepdim=True) for column in self._columns())
+        return {name: values.item() for name, values in _disagreement(*totals).items()}
+
+    def of_slices(self) -> dict[str, list[float]]:
+        return {name: values.tolist() for name, values in _disagreement(*self._columns()).items()}
+
+    def _columns(self) -> list[Tensor]:
+        return [torch.stack(column) for column in zip(*self._pieces, strict=True)]
+
+
+def _disagreement(overlaps: Tensor, in_all: Tensor, in_any: Tensor, voxels: Tensor) -> dict[str, Tensor]:
+    """1 minus the pooled foreground Dice, iDais and iIoU, for each piece. Where all masks lack a class, they agree."""
+
+    def ratio(part: Tensor, whole: Tensor) -> Tensor:
+        return torch.where(whole > 0, part / whole, 1)
+
+    first, second = torch.triu_indices(overlaps.shape[2], overlaps.shape[3], offset=1, device=overlaps.device)
+    shared, sizes = overlaps[..., first, second], overlaps[..., first, first] + overlaps[..., second, second]
+    pooled = ratio(2 * shared[:, :-1].sum(1), sizes[:, :-1].sum(1))
+    # From here on the last class is the background, in place of the foreground.
+    shared[:, -1], sizes[:, -1] = voxels - sizes[:, -1] + shared[:, -1], 2 * voxels - sizes[:, -1]
+    common = torch.cat([in_all[:, :-1], voxels - in_any[:, -1:]], 1)
+    union = torch.cat([in_any[:, :-1], voxels - in_all[:, -1:]], 1)
+    return {
+        "pairwise_dice": 1 - pooled.mean(1),
+        "idais": 1 - ratio(2 * shared, sizes).mean((1, 2)),
+        "iiou": 1 - ratio(common, union).mean(1),
+    }
 
 
 def expected_dice(probabilities: Tensor) -> float:

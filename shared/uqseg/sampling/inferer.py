@@ -1,6 +1,5 @@
 """The inferer that every method runs through."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -9,81 +8,68 @@ from monai.networks.utils import eval_mode
 from torch import Tensor, nn
 
 from ..console import progress
-from ..errors import UqsegError
 from ..options import as_flag, as_names, one_of
 from ..runtime import seeded
-from .accumulator import MEASURES, Accumulator
-from .agreement import Agreement, expected_dice
-from .methods import Method
+from .accumulator import MEASURES
+from .estimate import Estimate, EstimateBuilder
+from .methods import Method, Sample, softmax
 from .tiling import Tiling
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """One scan's result on the network's grid.
-
-    Attributes:
-        probabilities: the mean of the samples, (classes, *grid).
-        maps: voxel measures by name, each (*grid).
-        score: the scan's uncertainty from 0 to 1, and `score_name` its definition.
-    """
-
-    probabilities: Tensor
-    maps: dict[str, Tensor]
-    score: float
-    score_name: str
 
 
 class SamplingInferer(Inferer):
     """Streams a method's samples into their mean and measures, tile by tile.
 
     Args:
-        measures: voxel measures to give besides `entropy`.
+        measures: voxel measures to give besides `entropy`, or `all`.
         seed: every scan starts from it, so a scan's result does not depend on the scans before it.
         amp: use float16 in the network on a GPU. Sums are float32 everywhere.
+        follow: note how each measure changes as samples are added.
+        results_device: where full-size results are held; by default with the input.
     """
 
-    def __init__(self, method: Method, tiling: Tiling, *, measures: Any = (), seed: int = 0, amp: Any = True) -> None:
+    def __init__(
+        self,
+        method: Method,
+        tiling: Tiling,
+        *,
+        measures: Any = (),
+        seed: int = 0,
+        amp: Any = True,
+        follow: bool = False,
+        results_device: Any = None,
+    ) -> None:
+        names = [one_of("measures", name, [*MEASURES, "all"]) for name in ["entropy", *as_names(measures)]]
         self.method = method
         self.tiling = tiling
-        self.measures = [one_of("measures", name, MEASURES) for name in dict.fromkeys(["entropy", *as_names(measures)])]
+        self.measures = list(MEASURES if "all" in names else dict.fromkeys(names))
         self.seed = seed
         self.amp = as_flag(amp)
+        self.follow = follow
+        self.results_device = results_device
 
     def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> list[Estimate]:
-        """One estimate for each image of `inputs` (batch, channels, *grid)."""
+        """The estimate of each image of `inputs` (batch, channels, *grid); or, of each image, every part's."""
         self.method.check(network)
         with eval_mode(network):
-            return [self._estimate(image, network) for image in inputs.as_subclass(Tensor)]
+            return [estimate for image in inputs.as_subclass(Tensor) for estimate in self._estimates(image, network)]
 
-    def _estimate(self, image: Tensor, network: nn.Module) -> Estimate:
-        grid, samples = image.shape[1:], self.method.samples
-        maps = {name: torch.empty(grid, device=image.device) for name in self.measures}
-        mean = agreement = None
+    def _estimates(self, image: Tensor, network: nn.Module) -> list[Estimate]:
+        samples, device = self.method.samples, self.results_device or image.device
+        builders = [
+            (set(part), EstimateBuilder(image.shape[1:], len(part), self.measures, follow=self.follow, device=device))
+            for part in self.method.parts
+        ]
         bar = progress(title="This scan", unit="pass", total=self.tiling.count(image) * samples, leave=False, delay=5)
         with bar, seeded(self.seed, image.device), self.method.sampler(network) as sampler:
             for tile in self.tiling.tiles(image):
-                accumulator, stream = Accumulator(self.measures), sampler(tile.batch)
+                stream = sampler(tile.batch)
                 for index in range(samples):
                     with torch.autocast(image.device.type, enabled=self.amp and image.is_cuda):
-                        logits = next(stream)
-                    # Softmax over a few channels is slow while they are the innermost axis.
-                    sample = tile.finish(index, logits.contiguous().float().softmax(1))
-                    if mean is None or agreement is None:
-                        mean = sample.new_empty((len(sample), *grid))
-                        agreement = Agreement(samples, len(sample), image.device)
-                    accumulator.add(sample)
-                    agreement.add(index, sample)
+                        output = next(stream)
+                    sample = output if isinstance(output, Sample) else Sample(softmax(output))
+                    probabilities = tile.finish(index, sample.probabilities)
+                    for part, builder in builders:
+                        if index in part:
+                            builder.add(tile, probabilities, sample.learned)
                     bar.update()
-                assert mean is not None and agreement is not None
-                agreement.finish_tile()
-                mean[(slice(None), *tile.box)] = accumulator.mean
-                for name, values in maps.items():
-                    values[tile.box] = MEASURES[name](accumulator)
-
-        assert mean is not None and agreement is not None
-        if not mean.sum().isfinite():
-            raise UqsegError("The network's output is not finite. On a GPU, try --amp false; otherwise train again.")
-        if samples == 1:
-            return Estimate(mean, maps, 1 - expected_dice(mean), "1 - expected Dice")
-        return Estimate(mean, maps, 1 - agreement.pairwise_dice(), "1 - mean pairwise Dice of the samples")
+        return [builder.finish() for _, builder in builders]

@@ -1,24 +1,46 @@
 """Uncertainty methods. A method is only a source of samples."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 from torch import Tensor, nn
-from torch.nn.modules.dropout import _DropoutNd
 
-from ..errors import UqsegError
+
+@dataclass(frozen=True)
+class Sample:
+    """What a method yields where logits will not do.
+
+    Attributes:
+        probabilities: (batch, classes, ...).
+        learned: maps that the network predicts, by name, each (batch, ...).
+    """
+
+    probabilities: Tensor
+    learned: Mapping[str, Tensor] = field(default_factory=dict)
+
+
+def softmax(logits: Tensor) -> Tensor:
+    # Softmax over a few channels is slow while they are the innermost axis.
+    return logits.contiguous().float().softmax(1)
+
 
 # Yields the logits (batch, classes, ...) of each sample of a batch, in the same order for every batch.
-Sampler = Callable[[Tensor], Iterator[Tensor]]
+Sampler = Callable[[Tensor], Iterator[Tensor | Sample]]
 
 
 class Method:
-    """One pass of the network: the baseline, and the class that other methods extend."""
+    """The class that every method extends. On its own it repeats the network's plain pass."""
 
     name = "baseline"
 
     def __init__(self, samples: int = 1) -> None:
         self.samples = samples
+
+    @property
+    def parts(self) -> Sequence[Sequence[int]]:
+        """For each estimate that the samples make, the indices of those that it takes."""
+        return [range(self.samples)]
 
     def check(self, network: nn.Module) -> None:
         """Refuse a network that cannot serve this method, and name the training option that it lacks."""
@@ -27,26 +49,3 @@ class Method:
     def sampler(self, network: nn.Module) -> Iterator[Sampler]:
         """Set up the sampling of one scan. The network is in eval mode, and torch's generators are freshly seeded."""
         yield lambda batch: (network(batch) for _ in range(self.samples))
-
-
-class MCDropout(Method):
-    """Passes with the dropout layers live. Batch norm stays frozen."""
-
-    name = "mc_dropout"
-
-    def check(self, network: nn.Module) -> None:
-        if not _dropouts(network):
-            raise UqsegError("--method mc_dropout needs dropout. Train with --dropout 0.1, or use --method baseline.")
-
-    @contextmanager
-    def sampler(self, network: nn.Module) -> Iterator[Sampler]:
-        layers = _dropouts(network).train()
-        try:
-            with super().sampler(network) as sample:
-                yield sample
-        finally:
-            layers.eval()
-
-
-def _dropouts(network: nn.Module) -> nn.ModuleList:
-    return nn.ModuleList(layer for layer in network.modules() if isinstance(layer, _DropoutNd) and layer.p > 0)

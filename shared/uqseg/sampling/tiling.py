@@ -21,11 +21,13 @@ class Tile:
         batch: the network's input.
         box: the voxels that no later tile covers.
         finish: from a sample's index and the network's probabilities to that sample's final (classes, *box).
+        sliced: whether the batch holds whole slices, which `finish` only stacks.
     """
 
     batch: Tensor
     box: tuple[slice, ...]
     finish: Callable[[int, Tensor], Tensor]
+    sliced: bool = False
 
 
 class Tiling(Protocol):
@@ -53,7 +55,7 @@ class Slices:
         starts = self._starts(image)
         for start in starts:
             rows = slice(start, start + starts.step)
-            yield Tile(image[:, rows].transpose(0, 1), (rows,), lambda _, output: output.transpose(0, 1))
+            yield Tile(image[:, rows].transpose(0, 1), (rows,), lambda _, output: output.transpose(0, 1), sliced=True)
 
 
 class _Axis:

@@ -39,9 +39,13 @@ class Monitor:
         self.validator.add_event_handler(Events.COMPLETED, self._after_validation)
 
     def _start(self, trainer: Any) -> None:
-        self.board = self._opened.enter_context(SummaryWriter(self.folder))
+        title, folder, self._shown = "Training", self.folder, {}
+        if getattr(trainer.state, "members", 1) > 1:
+            number = trainer.state.member + 1
+            title, folder = f"Member {number} of {trainer.state.members}", folder / f"member_{number}"
+        self.board = self._opened.enter_context(SummaryWriter(folder))
         steps = trainer.state.max_epochs * trainer.state.epoch_length
-        self.bar = self._opened.enter_context(progress(title="Training", unit="step", total=steps, smoothing=0))
+        self.bar = self._opened.enter_context(progress(title=title, unit="step", total=steps, smoothing=0))
 
     def _after_step(self, trainer: Any) -> None:
         loss = trainer.state.output["loss"].item()

@@ -64,14 +64,18 @@ class PatchLoader:
 
         generator = np.random.default_rng(seed)
         centres = defaultdict(list)
+        counts = np.zeros(classes.channels, np.int64)
         for source in self.sources:
             foreground = np.flatnonzero(source.label)
             channels = source.label.ravel()[foreground]
+            counts += np.bincount(channels, minlength=len(counts))
+            counts[0] += source.label.size - channels.size
             for channel in np.unique(channels):
                 voxels = foreground[channels == channel]
                 kept = generator.choice(voxels, min(voxels.size, _CENTRES_KEPT), replace=False)
                 centres[channel].append((source, kept))
         self._centres = list(centres.values())
+        self.class_voxels: list[int] = counts.tolist()
 
     def __len__(self) -> int:
         return self.steps

@@ -1,7 +1,10 @@
-"""Keeping the best epoch, and saving it as the model."""
+"""Keeping each member's best epoch, and saving the members as the model."""
 
+import time
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from datetime import date
+from pathlib import Path
 from typing import Any
 
 import monai
@@ -12,12 +15,14 @@ from monai.engines import Evaluator
 from .. import __version__
 from ..console import log
 from ..data.splits import Splits
-from ..files import as_path, replacing
-from ..model import Recipe, save_model
+from ..errors import UqsegError
+from ..files import as_path, digest, replacing
+from ..model import Recipe, open_model, save_model
+from ..network import Ensemble, members_of
 
 
 class ModelSaver:
-    """Saves the epoch with the best validation Dice when training ends, so a broken run harms no earlier model.
+    """Keeps each member's best epoch on `val`. It saves once all members are done, so a broken run harms no model.
 
     Args:
         dataset: the training scans, which say whether they are simulated.
@@ -38,54 +43,106 @@ class ModelSaver:
     ) -> None:
         self.folder = as_path(model_dir)
         self.recipe = recipe
-        self.validator = validator
+        self.validator: Any = validator
         self.simulated = any(item["simulated"] for item in dataset)
         self.splits = splits
         self.settings = settings
         self.first_epoch = first_epoch
-        self.best_dice, self.best_epoch = -1.0, 0
+        self._key = ""
+        self._finished: dict[int, dict[str, Any]] = {}
+        self._already_saved = False
 
     def attach(self, engine: Engine) -> None:
+        self._trainer: Any = engine
         self.validator.add_event_handler(Events.COMPLETED, self._consider)
+        engine.add_event_handler(Events.STARTED, self._start_member)
         engine.add_event_handler(Events.EPOCH_COMPLETED, self._validate_last_epoch)
-        engine.add_event_handler(Events.COMPLETED, self._save)
+        engine.add_event_handler(Events.COMPLETED, self._finish_member)
+
+    def take_finished(self, **training: Any) -> set[int]:
+        """Take up the members that an earlier run finished with the same data, settings and `training` parts."""
+        recipe = asdict(self.recipe) | {"method": None, "members": None}
+        self._key = digest([recipe, self.splits.fingerprint, self.settings, training])
+        if self.recipe.members > 1:
+            self._take_from_model()
+            for member in range(self.recipe.members):
+                if self._checkpoint(member).is_file():
+                    self._finished[member] = torch.load(self._checkpoint(member), weights_only=True)
+        return set(self._finished)
+
+    def _take_from_model(self) -> None:
+        try:
+            model = open_model(self.folder, self.recipe.bundle)
+            if model.provenance.get("training_key") != self._key:
+                return
+            networks = members_of(model.load_network(type(self._trainer.network)))
+        except UqsegError:
+            return  # There is no earlier model, or a damaged one. Either way its members are trained again.
+        for member, facts in enumerate(model.provenance["members"][: self.recipe.members]):
+            self._finished[member] = {"weights": networks[member].state_dict(), "facts": facts}
+        self._already_saved = (model.members, model.method) == (self.recipe.members, self.recipe.method)
+
+    def _checkpoint(self, member: int) -> Path:
+        return self.folder / "checkpoints" / f"member_{member + 1}_{self._key[:12]}.pt"
+
+    def _start_member(self) -> None:
+        self._started, self._validated_epoch = time.monotonic(), 0
+        self._best: dict[str, Any] = {"best_epoch": 0, "val_dice": -1.0}
 
     def _validate_last_epoch(self, trainer: Any) -> None:
         """The last epoch is a candidate even when it falls between validation intervals."""
-        if self.validator.state.epoch != trainer.state.epoch == trainer.state.max_epochs:
+        if self._validated_epoch != trainer.state.epoch == trainer.state.max_epochs:
             self.validator.run(trainer.state.epoch)
 
     def _consider(self, validator: Any) -> None:
-        dice, epoch = validator.state.metrics["val_dice"], validator.state.epoch
-        if epoch >= self.first_epoch and dice >= self.best_dice:
-            self.best_dice, self.best_epoch = dice, epoch
-            self.weights = {name: value.to("cpu", copy=True) for name, value in validator.network.state_dict().items()}
+        dice, self._validated_epoch = validator.state.metrics["val_dice"], validator.state.epoch
+        if self._validated_epoch >= self.first_epoch and dice >= self._best["val_dice"]:
+            self._best = {"best_epoch": self._validated_epoch, "val_dice": dice}
+            self._weights = {name: value.to("cpu", copy=True) for name, value in validator.network.state_dict().items()}
             with replacing(self.folder / "checkpoints" / "best.pt") as draft:
-                torch.save(self.weights, draft)
+                torch.save(self._weights, draft)
 
-    def _save(self, trainer: Any) -> None:
-        provenance = {
+    def _finish_member(self, trainer: Any) -> None:
+        member, facts = getattr(trainer.state, "member", 0), self._best
+        self._finished[member] = {"weights": self._weights, "facts": facts}
+        facts["seconds"] = round(time.monotonic() - self._started, 1)
+        if self.recipe.members > 1:
+            with replacing(self._checkpoint(member)) as draft:
+                torch.save(self._finished[member], draft)
+        data = " (simulated data)" if self.simulated else ""
+        log.info(f"Kept epoch {facts['best_epoch']}, with a validation Dice of {facts['val_dice']:.3f}{data}.")
+        self.save_if_complete()
+
+    def save_if_complete(self) -> None:
+        if len(self._finished) < self.recipe.members:
+            return
+        if not self._already_saved:
+            members = [self._finished[member] for member in range(self.recipe.members)]
+            previous = save_model(
+                self.folder,
+                Ensemble.joined([member["weights"] for member in members]),
+                self.recipe,
+                simulated=self.simulated,
+                provenance=self._provenance([member["facts"] for member in members]),
+                splits=self.splits.record,
+            )
+            if previous:
+                log.info(f"The earlier model moved to {previous}")
+        for path in [self.folder / "checkpoints" / "best.pt", *map(self._checkpoint, self._finished)]:
+            path.unlink(missing_ok=True)
+        log.info(f"Model: {self.folder}")
+
+    def _provenance(self, members: list[dict[str, Any]]) -> dict[str, Any]:
+        return {
             "date": date.today().isoformat(),
             "versions": {"uqseg": __version__, "monai": monai.__version__, "torch": str(torch.__version__)},
             "patients": self.splits.patients,
             "groups": sorted({case.group for case in self.splits.cases if case.split == "train"} - {""}),
-            "epochs": trainer.state.max_epochs,
-            "steps_per_epoch": trainer.state.epoch_length,
-            "best_epoch": self.best_epoch,
-            "val_dice": self.best_dice,
+            "class_voxels": self._trainer.data_loader.class_voxels,
+            "epochs": self._trainer.state.max_epochs,
+            "steps_per_epoch": self._trainer.state.epoch_length,
+            **{fact: members[0][fact] for fact in ("best_epoch", "val_dice")},
+            "members": members,
             "settings": dict(self.settings),
+            "training_key": self._key,
         }
-        previous = save_model(
-            self.folder,
-            self.weights,
-            self.recipe,
-            simulated=self.simulated,
-            provenance=provenance,
-            splits=self.splits.record,
-        )
-        (self.folder / "checkpoints" / "best.pt").unlink()
-        if previous:
-            log.info(f"The earlier model moved to {previous}")
-        data = " (simulated data)" if self.simulated else ""
-        log.info(f"Kept epoch {self.best_epoch}, with a validation Dice of {self.best_dice:.3f}{data}.")
-        log.info(f"Model: {self.folder}")

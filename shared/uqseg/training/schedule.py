@@ -23,7 +23,7 @@ class ReduceOnPlateau:
 
     def __init__(self, optimizer: Optimizer, factor: float, patience: int, restart_epoch: int = 0) -> None:
         # torch lowers the rate once its patience is exceeded, not once it is reached.
-        self.scheduler = ReduceLROnPlateau(optimizer, factor=factor, patience=patience - 1, threshold=0)
+        self.lr_scheduler = ReduceLROnPlateau(optimizer, factor=factor, patience=patience - 1, threshold=0)
         self.restart_epoch = restart_epoch
 
     def attach(self, engine: Engine) -> None:
@@ -31,5 +31,5 @@ class ReduceOnPlateau:
 
     def _after_epoch(self, trainer: Engine) -> None:
         if trainer.state.epoch == self.restart_epoch:
-            self.scheduler.best = math.inf
-        self.scheduler.step(trainer.state.metrics["loss"])
+            self.lr_scheduler.best = math.inf
+        self.lr_scheduler.step(trainer.state.metrics["loss"])

@@ -1,0 +1,41 @@
+# Options. Set any of them with --KEY VALUE. Overlays, and options of training and evaluation, go to every model.
+bundle_root: {_target_: uqseg.bundles.bundle_root, name: costa_effens}
+dataset_dir: null
+output_dir: $str(@bundle_root) + '/eval/study'
+model_dir: $str(@output_dir) + '/models'
+method: all
+members: 3 # networks in the deep ensemble
+backbone: unet
+backbones: none # the backbone ablation: all, or some of the backbones
+published: false # show the paper's numbers beside ours
+
+check_options:
+  _target_: uqseg.options.check
+  path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir", output_dir: "@output_dir"}
+  flag: {published: "@published"}
+  two_or_more: {members: "@members"}
+  names: {method: "@method", backbone: "@backbone", backbones: "@backbones"}
+
+request: {_target_: uqseg.launch.typed_request}
+entries:
+  _target_: scripts.plan_study
+  method: "@method"
+  members: "@members"
+  backbone: "@backbone"
+  backbones: "@backbones"
+
+comparison:
+  - {_target_: uqseg.launch.start, bundle_root: "@bundle_root"}
+  - "@check_options"
+  - _target_: uqseg.study.run.run_study
+    bundle: costa_effens
+    bundle_root: "@bundle_root"
+    dataset_dir: "@dataset_dir"
+    model_dir: "@model_dir"
+    output_dir: "@output_dir"
+    request: "@request"
+    entries: "@entries"
+    example_view: {_target_: scripts.projection_example, _mode_: callable}
+    paper_section: {_target_: scripts.paper_section, _mode_: callable}
+    published: "@published"
+run: "%comparison"

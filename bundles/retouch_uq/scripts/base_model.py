@@ -1,0 +1,33 @@
+"""Adding the error head to a trained network, which stays frozen."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from uqseg.errors import UqsegError
+from uqseg.model import Model, open_model
+from uqseg.network import members_of
+
+from .heads import ErrorPrediction
+from .unet import UNet
+
+
+def open_base(base_dir: Any, method: str, members: int) -> Model | None:
+    if base_dir is None:
+        return None
+    if method != ErrorPrediction.name or members > 1:
+        raise UqsegError("--base_dir adds an error head to one network. Use it with --method error_prediction alone.")
+    return open_model(base_dir, "retouch_uq")
+
+
+def unet_to_train(
+    out_channels: int, widths: Sequence[int], dropout: float, learned_map: str, base: Model | None = None
+) -> UNet:
+    """A new U-Net, or the first network of `base`, frozen, with a new head."""
+    if base is None:
+        return UNet(out_channels, widths, dropout, learned_map)
+    network = UNet(**dict(base.architecture, learned_map=learned_map))
+    trained = members_of(base.load_network(UNet))[0].state_dict()
+    kept = {name: value for name, value in trained.items() if not name.startswith("uncertainty_head.")}
+    network.load_state_dict(network.state_dict() | kept)
+    network.freeze_all_but_the_uncertainty_head()
+    return network

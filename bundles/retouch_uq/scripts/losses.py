@@ -1,0 +1,62 @@
+"""The paper's six losses, and the loss of a network with an uncertainty head."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from monai.losses import DiceLoss
+from torch import Tensor, nn
+
+from uqseg.options import one_of
+
+from .unet import UNet
+
+LOSSES = ("ce", "weighted_ce", "dice", "foreground_dice", "dice_ce", "foreground_dice_ce")
+
+
+class FluidLoss(nn.Module):
+    """Cross-entropy, the batch's soft Dice loss, or their sum, of logits against a label (batch, 1, ...).
+
+    Args:
+        class_voxels: the training set's pixels of each class, whose inverses are the weights of `weighted_ce`.
+    """
+
+    def __init__(self, name: str, class_voxels: Sequence[int] = ()) -> None:
+        super().__init__()
+        self.name = name
+        self.dice = DiceLoss(include_background="foreground" not in name, to_onehot_y=True, softmax=True, batch=True)
+        weights = [1 / count if count else 0.0 for count in class_voxels]
+        self.weights = torch.tensor(weights) / sum(weights) if name == "weighted_ce" else None
+
+    def forward(self, logits: Tensor, label: Tensor) -> Tensor:
+        logits = logits.contiguous().float()
+        loss = self.dice(logits, label) if "dice" in self.name else logits.new_zeros(())
+        if self.name.split("_")[-1] == "ce":
+            weights = None if self.weights is None else self.weights.to(logits.device)
+            loss = loss + nn.functional.cross_entropy(logits, label[:, 0].long(), weights)
+        return loss
+
+
+class HeadLoss(nn.Module):
+    """Splits a training pass's output into the logits and the head's channels, and asks the head for the loss."""
+
+    def __init__(self, segmentation_loss: nn.Module, network: UNet) -> None:
+        super().__init__()
+        self.segmentation_loss = segmentation_loss
+        self._classes = network.head.out_channels
+        self._loss = network.uncertainty_head.loss
+
+    def forward(self, output: Tensor, label: Tensor) -> Tensor:
+        logits, rest = (part.contiguous() for part in output.float().tensor_split([self._classes], 1))
+        return self._loss(self.segmentation_loss, logits, rest, label)
+
+
+def check_loss(loss: Any) -> None:
+    if not callable(loss):
+        one_of("loss", loss, LOSSES)
+
+
+def training_loss(loss: Any, network: UNet, class_voxels: Sequence[int]) -> nn.Module:
+    """`loss` is one of `LOSSES`, or a module that takes logits and a label."""
+    segmentation_loss = loss if callable(loss) else FluidLoss(loss, class_voxels)
+    return HeadLoss(segmentation_loss, network) if network.learned_map else segmentation_loss

@@ -1,0 +1,75 @@
+"""Which configs a workflow reads, and which options they know."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .errors import UqsegError
+from .files import as_path
+from .options import check_names
+
+# The config id to run, MONAI's workflow type, and the configs.
+WORKFLOWS = {
+    "train": ("training", "train", ["train.yaml"]),
+    "predict": ("inference", "infer", ["inference.yaml"]),
+    "evaluate": ("evaluation", "infer", ["inference.yaml", "evaluate.yaml"]),
+    "compare": ("comparison", "train", ["compare.yaml"]),
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """The overlays and options that a comparison was given, for the workflows that it runs."""
+
+    overlays: Sequence[Path]
+    options: Mapping[str, Any]
+
+
+def config_files(root: Path, command: str) -> list[Path]:
+    return [root / "configs" / name for name in WORKFLOWS[command][2]]
+
+
+def find_overlay(root: Path, name: str) -> Path:
+    workflow_configs = {file for *_, files in WORKFLOWS.values() for file in files}
+    presets = {path.stem: path for path in sorted(root.glob("configs/*.yaml")) if path.name not in workflow_configs}
+    path = presets.get(name, as_path(name))
+    if not path.is_file() or path.suffix not in (".yaml", ".yml", ".json"):
+        raise UqsegError(f"--preset is {name!r}, but must be a YAML file or one of: {', '.join(presets)}.")
+    return path
+
+
+def used_part(config: Mapping[str, Any], first_file: Any) -> dict[str, Any]:
+    """The presets serve every workflow, so some of their keys mean nothing in the one that `first_file` defines."""
+    from monai.bundle import ConfigParser
+
+    used: set[str] = set()
+    reached = set(ConfigParser.load_config_file(first_file))
+    while new := reached - used:
+        used |= new
+        reached = set(re.findall(r"[@%](\w+)", str([config.get(key) for key in new])))
+    return {key: value for key, value in config.items() if key in used}
+
+
+def known_options(files: Sequence[Any]) -> set[str]:
+    from monai.bundle import ConfigParser
+
+    return set(_ids(used_part(ConfigParser.load_config_files(files), files[0])))
+
+
+def refuse_unknown(names: Iterable[str], files: Sequence[Any], also: Iterable[str] = ()) -> None:
+    """Refuse an option that would change nothing, which MONAI accepts in silence."""
+    known, first = known_options(files), as_path(files[0])
+    if first.name in WORKFLOWS["compare"][2]:
+        for command in ("train", "evaluate"):
+            known |= known_options([*config_files(first.parents[1], command), *files[1:]])
+        known -= {"methods", "base_dir"}  # The comparison chooses these for each method.
+    check_names(names, known | set(also))
+
+
+def _ids(config: Any, prefix: str = "") -> Iterable[str]:
+    if isinstance(config, dict | list):
+        for key, value in config.items() if isinstance(config, dict) else enumerate(config):
+            yield f"{prefix}{key}"
+            yield from _ids(value, f"{prefix}{key}#")

@@ -1,0 +1,1 @@
+"""How good a mask and its uncertainty are, against a label."""

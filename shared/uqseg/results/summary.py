@@ -1,0 +1,45 @@
+"""What `summary.json` says about one postprocessed case."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..data.classes import Classes
+
+
+def summarise(output: Mapping[str, Any], classes: Classes) -> dict[str, Any]:
+    case, scan, estimate = output["case"], output["scan"], output["estimate"]
+    axes, spacing = 2 if scan.grid.flat else 3, scan.grid.spacing
+    measures = dict(estimate.scan_measures)
+    for name, values in output["maps"].items():
+        measures |= {f"{name}_{how}": value for how, value in map_summaries(output["regrid"].turn(values)).items()}
+    return {
+        "case": case.name,
+        "image": str(case.image),
+        **{key: getattr(case, key) for key in ("patient", "group", "split")},
+        "scan_simulated": scan.simulated,
+        "shape": scan.grid.shape[:axes],
+        "spacing_mm": None if spacing is None else spacing[:axes].round(6).tolist(),
+        "label_values": dict(zip(classes.names, classes.values, strict=True)),
+        "amounts": output["amounts"],
+        "unit": output["unit"],
+        "uncertainty": {
+            "score": estimate.score,
+            "score_measure": estimate.score_name,
+            "map_measure": "entropy of the mean, in bits",
+            "measures": measures,
+        },
+        **({"metrics": output["metrics"]} if "metrics" in output else {}),
+    }
+
+
+def map_summaries(values: np.ndarray) -> dict[str, float]:
+    """A map's mean, its maximum, and the mean of its highest hundredth."""
+    count = -(-values.size // 100)
+    top = np.partition(values, -count, axis=None)[-count:]
+    return {
+        "mean": float(values.mean(dtype=np.float64)),
+        "max": float(top.max()),
+        "top_percent": float(top.mean(dtype=np.float64)),
+    }

@@ -1,0 +1,142 @@
+"""Methods that are a list of passes. A pass gives the same sample in any list, so methods can share it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.dropout import _DropoutNd
+
+from ..errors import UqsegError
+from ..network import members_of
+from ..runtime import seeded
+from .augmentations import Invertible
+from .methods import Method, Sample, Sampler, softmax
+
+
+@dataclass(frozen=True)
+class Pass:
+    """
+    Attributes:
+        turn: counts a member's passes, and seeds this one's dropout or noise.
+        member: of a deep ensemble. Any other network is its own member 0.
+    """
+
+    turn: int = 0
+    member: int = 0
+    dropout: bool = False
+    augmentation: Invertible | None = None
+
+
+class Passes(Method):
+    def __init__(self, passes: Sequence[Pass]) -> None:
+        super().__init__(len(passes))
+        self.passes = passes
+
+    def check(self, network: nn.Module) -> None:
+        members, wanted = members_of(network), 1 + max(step.member for step in self.passes)
+        if any(getattr(module, "draws_members", False) for module in network.modules()):
+            raise UqsegError(
+                f"--method {self.name} needs a deterministic network. Train with --method {self.name} --submodels 1."
+            )
+        if wanted > len(members):
+            raise UqsegError(
+                f"--method {self.name} needs {wanted} networks, but the model has {len(members)}. "
+                f"Train with --method {self.name} --members {wanted}."
+            )
+        if any(step.dropout for step in self.passes) and not _dropouts(network):
+            raise UqsegError(f"--method {self.name} needs dropout. Train with --dropout 0.1, or use --method baseline.")
+
+    @contextmanager
+    def sampler(self, network: nn.Module) -> Iterator[Sampler]:
+        members, scan_seed, tiles = members_of(network), int(torch.randint(2**31, (), device="cpu")), count()
+        dropouts = [_dropouts(member) for member in members]
+
+        def run(step: Pass, batch: Tensor) -> Tensor | Sample:
+            member = members[step.member]
+            dropouts[step.member].train(step.dropout)
+            if step.augmentation is None:
+                return member(batch)
+            changed = step.augmentation.apply(batch, getattr(member, "size_multiple", 1))
+            return Sample(step.augmentation.invert(softmax(member(changed)), batch.shape[2:]))
+
+        def sample(batch: Tensor) -> Iterator[Tensor | Sample]:
+            tile = next(tiles)
+            for step in self.passes:
+                with seeded(hash((scan_seed, tile, step.member, step.turn)), batch.device):
+                    output = run(step, batch)
+                yield output
+
+        try:
+            yield sample
+        finally:
+            _dropouts(network).eval()
+
+
+def _dropouts(network: nn.Module) -> nn.ModuleList:
+    return nn.ModuleList(layer for layer in network.modules() if isinstance(layer, _DropoutNd) and layer.p > 0)
+
+
+class Baseline(Passes):
+    """One pass."""
+
+    def __init__(self) -> None:
+        super().__init__([Pass()])
+
+
+class MCDropout(Passes):
+    """Passes with the dropout layers live. Batch norm stays frozen."""
+
+    name = "mc_dropout"
+
+    def __init__(self, samples: int = 1) -> None:
+        super().__init__([Pass(turn, dropout=True) for turn in range(samples)])
+
+
+class TTA(Passes):
+    """One pass for each augmentation, whose geometry is undone on the probabilities. None is the scan as it is."""
+
+    name = "tta"
+
+    def __init__(self, augmentations: Sequence[Invertible | None] = (None,)) -> None:
+        super().__init__([Pass(turn, augmentation=change) for turn, change in enumerate(augmentations)])
+
+
+class DeepEnsemble(Passes):
+    """One pass of each of the first `members` networks, which are at least two."""
+
+    name = "ensemble"
+
+    def __init__(self, members: int) -> None:
+        super().__init__([Pass(member=member) for member in range(max(members, 2))])
+
+
+class DropoutEnsemble(Passes):
+    """Each member in turn with dropout live, until there are at least `samples` and all members have as many."""
+
+    name = "dropout_ensemble"
+
+    def __init__(self, members: int, samples: int = 1) -> None:
+        members = max(members, 2)
+        turns = range(math.ceil(samples / members))
+        super().__init__([Pass(turn, member, dropout=True) for turn in turns for member in range(members)])
+
+
+class Together(Passes):
+    """Several methods for the price of their distinct passes. Each gets the estimate that it would get alone."""
+
+    def __init__(self, methods: Sequence[Passes]) -> None:
+        distinct = dict.fromkeys(step for method in methods for step in method.passes)
+        super().__init__(sorted(distinct, key=lambda step: (step.turn, step.member)))
+        self.methods = methods
+
+    @property
+    def parts(self) -> Sequence[Sequence[int]]:
+        return [[self.passes.index(step) for step in method.passes] for method in self.methods]
+
+    def check(self, network: nn.Module) -> None:
+        for method in self.methods:
+            method.check(network)

@@ -1,0 +1,1 @@
+"""Comparing methods: training what is missing, evaluating, and one report."""

@@ -1,0 +1,61 @@
+import math
+
+import pytest
+import torch
+from monai.losses import DiceCELoss
+
+from bundles.retouch_uq.scripts import ErrorHead, FluidLoss, UNet, VarianceHead, training_loss
+
+# Three pixels with a fluid probability of 0.2, 0.5 and 0.9, of which the last two are fluid.
+LOGITS = torch.tensor([[[[0.8, 0.5, 0.1]], [[0.2, 0.5, 0.9]]]]).log()
+LABEL = torch.tensor([[[[0.0, 1, 1]]]])
+CE = -math.log(0.8 * 0.5 * 0.9) / 3
+FLUID, BACKGROUND = 1 - 2 * 1.4 / (1.6 + 2), 1 - 2 * 0.8 / (1.4 + 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("ce", CE),
+        ("weighted_ce", -(0.1 * math.log(0.8) + 0.9 * math.log(0.5 * 0.9)) / 1.9),
+        ("dice", (FLUID + BACKGROUND) / 2),
+        ("foreground_dice", FLUID),
+        ("dice_ce", (FLUID + BACKGROUND) / 2 + CE),
+        ("foreground_dice_ce", FLUID + CE),
+    ],
+)
+def test_the_six_losses_worked_out_on_paper(name, value):
+    assert FluidLoss(name, class_voxels=[900, 100])(LOGITS, LABEL).item() == pytest.approx(value, abs=1e-5)
+
+
+def test_the_default_is_monais_and_a_users_own_loss_is_taken():
+    own = DiceCELoss(include_background=False, to_onehot_y=True, softmax=True, batch=True)
+    torch.testing.assert_close(FluidLoss("foreground_dice_ce")(LOGITS, LABEL), own(LOGITS, LABEL))
+    assert training_loss(own, UNet(2, [2, 2]), []) is own
+
+
+def test_a_class_that_training_lacks_gets_no_weight():
+    assert FluidLoss("weighted_ce", [300, 0, 100]).weights.tolist() == pytest.approx([0.25, 0, 0.75])
+
+
+def test_attenuation_without_variance_is_the_plain_loss():
+    loss = VarianceHead(1, 2).loss(FluidLoss("foreground_dice_ce"), LOGITS, torch.full_like(LOGITS, -40), LABEL)
+    assert loss.item() == pytest.approx(FLUID + CE, abs=1e-5)
+
+
+def test_attenuation_raises_the_variance_where_the_logits_are_wrong_and_lowers_it_where_right():
+    torch.manual_seed(0)
+    logits = torch.tensor([2.0, -2]).view(1, 2, 1, 1).expand(1, 2, 2, 4000)
+    label = torch.tensor([0.0, 1]).view(1, 1, 2, 1).expand(1, 1, 2, 4000)
+    log_variance = torch.zeros_like(logits, requires_grad=True)
+    VarianceHead(1, 2).loss(FluidLoss("ce"), logits, log_variance, label).backward()
+    right, wrong = log_variance.grad.sum((0, 1, 3))
+    assert wrong < -0.1 < 0 < right
+
+
+def test_the_error_target_is_one_where_the_mask_is_wrong_and_passes_no_gradient():
+    logits = torch.tensor([[[[1.0, 1, 0]], [[0, 0, 1]]]], requires_grad=True)
+    output = torch.zeros(1, 1, 1, 3, requires_grad=True)
+    ErrorHead(1, 2).loss(lambda *_: 0, logits, output, LABEL).backward()
+    assert (output.grad.flatten() < 0).tolist() == [False, True, False]
+    assert logits.grad is None
