@@ -56,10 +56,7 @@ class Model(Recipe):
         fix = f"Use the {WEIGHTS} and {RECORD} that one training run wrote."
         members = [factory(**self.architecture) for _ in range(self.members)]
         network = Ensemble(members) if self.members > 1 else members[0]
-        try:
-            weights = torch.load(path, map_location="cpu", weights_only=True)
-        except (OSError, RuntimeError, EOFError, KeyError, IndexError, ValueError, pickle.UnpicklingError) as error:
-            raise UqsegError(f"{path} is cut short or is not a file of weights. {fix}") from error
+        weights = read_tensors(path, fix)
         try:
             network.load_state_dict(weights if isinstance(weights, Mapping) else {})
         except UqsegError as error:
@@ -67,6 +64,13 @@ class Model(Recipe):
         if sha256(path) != self.weights_sha256:
             raise UqsegError(f"{path} does not hold the weights that {RECORD} describes. {fix}")
         return network.eval()
+
+
+def read_tensors(path: Path, fix: str) -> Any:
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except (OSError, RuntimeError, EOFError, KeyError, IndexError, ValueError, pickle.UnpicklingError) as error:
+        raise UqsegError(f"{path} is cut short or is not a file of weights. {fix}") from error
 
 
 def open_model(model_dir: Any, bundle: str) -> Model:

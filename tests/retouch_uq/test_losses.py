@@ -39,18 +39,32 @@ def test_a_class_that_training_lacks_gets_no_weight():
 
 
 def test_attenuation_without_variance_is_the_plain_loss():
-    loss = VarianceHead(1, 2).loss(FluidLoss("foreground_dice_ce"), LOGITS, torch.full_like(LOGITS, -40), LABEL)
+    loss = VarianceHead(1, 2).attenuated_loss(
+        FluidLoss("foreground_dice_ce"), LOGITS, torch.full_like(LOGITS, -40), LABEL
+    )
     assert loss.item() == pytest.approx(FLUID + CE, abs=1e-5)
 
 
-def test_attenuation_raises_the_variance_where_the_logits_are_wrong_and_lowers_it_where_right():
+@pytest.mark.parametrize("loss", ["loss", "attenuated_loss"])
+def test_the_variance_rises_where_the_logits_are_wrong_and_falls_where_right(loss):
     torch.manual_seed(0)
     logits = torch.tensor([2.0, -2]).view(1, 2, 1, 1).expand(1, 2, 2, 4000)
     label = torch.tensor([0.0, 1]).view(1, 1, 2, 1).expand(1, 1, 2, 4000)
     log_variance = torch.zeros_like(logits, requires_grad=True)
-    VarianceHead(1, 2).loss(FluidLoss("ce"), logits, log_variance, label).backward()
+    getattr(VarianceHead(1, 2), loss)(FluidLoss("ce"), logits, log_variance, label).backward()
     right, wrong = log_variance.grad.sum((0, 1, 3))
     assert wrong < -0.1 < 0 < right
+
+
+@pytest.mark.parametrize("attenuate", ["false", "true"])
+def test_only_attenuation_lets_the_variance_soften_what_the_logits_learn(attenuate):
+    torch.manual_seed(0)
+    loss = training_loss("ce", UNet(2, [2, 2], learned_map="logit_variance"), [], attenuate)
+    # A sure error, whose two logits each have a variance of 100.
+    output = torch.tensor([3.0, -3, math.log(100), math.log(100)]).view(1, 4, 1, 1).repeat(1, 1, 1, 4000)
+    loss(output.requires_grad_(), torch.ones(1, 1, 1, 4000)).backward()
+    pull = output.grad[0, 0].sum().item()
+    assert pull < 0.2 if attenuate == "true" else pull == pytest.approx(torch.tensor(6.0).sigmoid().item(), rel=1e-4)
 
 
 def test_the_error_target_is_one_where_the_mask_is_wrong_and_passes_no_gradient():

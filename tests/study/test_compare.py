@@ -146,10 +146,12 @@ def test_an_empty_test_split_is_refused_before_training(oct_model, tmp_path):
 
 
 def test_the_mra_study_runs_as_a_bundle_workflow_with_its_overlays(mra_model, tmp_path):
-    (tmp_path / "tiny.yaml").write_text("backbone_widths: {unet: [4, 8], deepvesselnet: [1, 1, 1, 1]}\nepochs: 2")
+    (tmp_path / "tiny.yaml").write_text(
+        "backbone_widths: {unet: [4, 8], deepvesselnet: [1, 1, 1, 1]}\nepochs: 2\nsamples: 2"
+    )
     configs = ROOT / "bundles" / MRA / "configs"
     options = {"dataset_dir": mra_model.data, "output_dir": "study", "members": 2, "backbones": "deepvesselnet"}
-    options |= {"steps_per_epoch": 2, "samples": 2, "val_samples": 1, "train_groups": "IXI-Guys,IXI-HH,ICBM,LocH1"}
+    options |= {"steps_per_epoch": 2, "val_samples": 1, "train_groups": "IXI-Guys,IXI-HH,ICBM,LocH1"}
 
     result = monai(
         tmp_path, "comparison", configs, ["compare", "small", tmp_path / "tiny"], **options, published="true"

@@ -47,6 +47,10 @@ def test_the_findings_compare_methods_case_by_case():
     answer = _answer(results, "Dice", lambda result: bootstrap.means(scores[result.name]), 1, "")
     assert answer == f"Dice: best, at {dice.mean():.3f}. These data cannot tell it from: worse by luck."
 
+    bootstrap = Bootstrap([{"patient": str(number % 5)} for number in range(20)])
+    results = [Result(name=name, bootstrap=bootstrap) for name in scores]
+    assert "a little worse" in _answer(results, "Dice", lambda result: bootstrap.means(scores[result.name]), 1, "")
+
 
 def test_a_study_that_could_not_see_its_overlays_is_refused(oct_model, tmp_path):
     files = [str(ROOT / "bundles" / OCT / "configs" / name) for name in ("compare.yaml", "small.yaml")]

@@ -24,6 +24,7 @@ def test_a_learned_map_is_written_and_another_method_removes_it(oct_model, tmp_p
     learned, mask = voxels(case / f"{name}.nii.gz"), voxels(case / "segmentation.nii.gz")
     assert learned.shape == mask.shape and 0 <= learned.min() < learned.max()
     assert read_json(case / "summary.json")["uncertainty"]["score_measure"] == "1 - expected Dice"
+    assert f"{name.replace('_', ' ').capitalize()}, up to" in (case / "report.html").read_text()
 
     model.run("predict", model.one_scan, tmp_path / "out", method="baseline")
     np.testing.assert_array_equal(voxels(case / "segmentation.nii.gz"), mask)

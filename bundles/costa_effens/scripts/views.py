@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from uqseg.results.pictures import View, to_unit_range
+from uqseg.results.pictures import View, other_maps, to_unit_range
 
 _PROJECTIONS = {
     "Axial (front at the top, patient's right on the right)": 2,
@@ -20,20 +20,14 @@ def projection_views(case: Mapping[str, Any]) -> list[View]:
     A ray's uncertainty is that of its most vessel-like voxel, so it says how sure the projected mask is. The ray's
     maximum would light up every vessel, since each has an edge somewhere along it.
     """
-    lean = _lean(case)
+    # From -1 for certain background, through 0 for one bit, to 1 for certain vessel.
+    lean = (1 - case["maps"]["entropy"]) * (2 * case["pred"].astype(np.float32) - 1)
     return [_view(case, axis, 1 - np.abs(_projected(case, lean, axis)), title) for title, axis in _PROJECTIONS.items()]
 
 
-def projection_example(case: Mapping[str, Any], measure: str) -> View:
-    """The axial projection. The entropy is shown as on a case page, and another measure by each ray's maximum."""
-    if measure == "entropy":
-        return _view(case, 2, 1 - np.abs(_projected(case, _lean(case), 2)), "")
-    return _view(case, 2, _projected(case, case["maps"][measure], 2), "")
-
-
-def _lean(case: Mapping[str, Any]) -> np.ndarray:
-    """From -1 for certain background, through 0 for one bit, to 1 for certain vessel."""
-    return (1 - case["maps"]["entropy"]) * (2 * case["pred"].astype(np.float32) - 1)
+def projection_example(case: Mapping[str, Any]) -> View:
+    """The axial projection."""
+    return projection_views(case)[0]
 
 
 def _projected(case: Mapping[str, Any], voxels: np.ndarray, axis: int) -> np.ndarray:
@@ -52,4 +46,5 @@ def _view(case: Mapping[str, Any], axis: int, uncertainty: np.ndarray, title: st
         uncertainty=uncertainty,
         reference=_projected(case, case["reference"], axis) if "reference" in case else None,
         aspect=height / width,
+        other_maps={name: _projected(case, values, axis) for name, values in other_maps(case).items()},
     )

@@ -14,6 +14,7 @@ patch_size: "@image_size"
 patch_margin: 0
 foreground_share: 0
 loss: foreground_dice_ce
+attenuate: true
 learning_rate: 3.0e-3
 weight_decay: 0
 optimizer:

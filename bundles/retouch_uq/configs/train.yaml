@@ -29,6 +29,7 @@ batch_size: 16
 patch_size: [256, 256]
 foreground_share: 0.6
 loss: foreground_dice_ce
+attenuate: false # loss_attenuation: take the whole loss of the noisy logits, as the paper does
 learning_rate: 0.004
 weight_decay: 0.05
 
@@ -36,7 +37,7 @@ check_options:
   _target_: uqseg.options.check
   path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir", output_dir: "@output_dir"}
   path_or_none: {base_dir: "@base_dir"}
-  flag: {amp: "@amp", keep_given_splits: "@keep_given_splits"}
+  flag: {amp: "@amp", attenuate: "@attenuate", keep_given_splits: "@keep_given_splits"}
   whole: {seed: "@seed"}
   count: {members: "@members", epochs: "@epochs", val_interval: "@val_interval", batch_size: "@batch_size"}
   count_or_auto: {steps_per_epoch: "@steps_per_epoch"}
@@ -120,6 +121,7 @@ loss_function:
   loss: "@loss"
   network: "@network"
   class_voxels: $@train#dataloader.class_voxels
+  attenuate: "@attenuate"
 optimizer:
   _target_: uqseg.training.muon.Muon
   params: $@network.parameters()
@@ -184,6 +186,7 @@ train:
         patch_margin: "@patch_margin"
         val_interval: "@val_interval"
         loss: "$@loss if isinstance(@loss, str) else type(@loss).__name__"
+        attenuate: {_target_: uqseg.options.as_flag, value: "@attenuate"}
         base_sha256: $@base and @base.weights_sha256
   trainer:
     _target_: SupervisedTrainer

@@ -25,7 +25,8 @@ def unet_to_train(
     """A new U-Net, or the first network of `base`, frozen, with a new head."""
     if base is None:
         return UNet(out_channels, widths, dropout, learned_map)
-    network = UNet(**dict(base.architecture, learned_map=learned_map))
+    architecture: dict[str, Any] = base.architecture | {"learned_map": learned_map}
+    network = UNet(**architecture)
     trained = members_of(base.load_network(UNet))[0].state_dict()
     kept = {name: value for name, value in trained.items() if not name.startswith("uncertainty_head.")}
     network.load_state_dict(network.state_dict() | kept)

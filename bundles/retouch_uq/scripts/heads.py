@@ -23,19 +23,28 @@ class VarianceHead(nn.Conv2d):
     def __init__(self, features: int, classes: int) -> None:
         super().__init__(features, classes, 1)
         assert self.bias is not None
-        # The loss mostly removes variance, where the features are clear. It has to start high to be left elsewhere.
+        # It starts high, so that it is left wherever no clear feature lowers it.
         nn.init.constant_(self.bias, 3.0)
 
     def to_map(self, output: Tensor) -> Tensor:
         return output.clamp_max(_LARGEST_LOG_VARIANCE).exp().mean(1)
 
     def loss(self, segmentation_loss: nn.Module, logits: Tensor, output: Tensor, label: Tensor) -> Tensor:
-        """The loss of the mean softmax over Gaussian draws. The mean of the drawn logits would teach nothing."""
-        spread = (output.clamp_max(_LARGEST_LOG_VARIANCE) / 2).exp()
-        # The log of a noisy mean is biased against variance. Draws in opposite pairs cancel much of that noise.
-        noise = spread * torch.randn(_DRAWS // 2, *logits.shape, device=logits.device)
-        drawn = torch.cat([logits + noise, logits - noise])
-        return segmentation_loss(drawn.log_softmax(2).logsumexp(0) - math.log(_DRAWS), label)
+        """The plain loss, plus the label's negative log-likelihood under the noise, which teaches only the variance."""
+        noisy = _log_mean_softmax(logits.detach(), output)
+        return segmentation_loss(logits, label) + nn.functional.nll_loss(noisy, label[:, 0].long())
+
+    def attenuated_loss(self, segmentation_loss: nn.Module, logits: Tensor, output: Tensor, label: Tensor) -> Tensor:
+        """The paper's way. Smaller logits then do all that a variance could, and the variance fades to nothing."""
+        return segmentation_loss(_log_mean_softmax(logits, output), label)
+
+
+def _log_mean_softmax(logits: Tensor, log_variance: Tensor) -> Tensor:
+    """Over Gaussian draws of the logits. The mean of the drawn logits themselves would not depend on the variance."""
+    spread = (log_variance.clamp_max(_LARGEST_LOG_VARIANCE) / 2).exp()
+    # The log of a noisy mean is biased against variance. Draws in opposite pairs cancel much of that noise.
+    noise = spread * torch.randn(_DRAWS // 2, *logits.shape, device=logits.device)
+    return torch.cat([logits + noise, logits - noise]).log_softmax(2).logsumexp(0) - math.log(_DRAWS)
 
 
 class ErrorHead(nn.Conv2d):

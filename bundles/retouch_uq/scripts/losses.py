@@ -7,8 +7,9 @@ import torch
 from monai.losses import DiceLoss
 from torch import Tensor, nn
 
-from uqseg.options import one_of
+from uqseg.options import as_flag, one_of
 
+from .heads import VarianceHead
 from .unet import UNet
 
 LOSSES = ("ce", "weighted_ce", "dice", "foreground_dice", "dice_ce", "foreground_dice_ce")
@@ -40,11 +41,12 @@ class FluidLoss(nn.Module):
 class HeadLoss(nn.Module):
     """Splits a training pass's output into the logits and the head's channels, and asks the head for the loss."""
 
-    def __init__(self, segmentation_loss: nn.Module, network: UNet) -> None:
+    def __init__(self, segmentation_loss: nn.Module, network: UNet, attenuate: bool) -> None:
         super().__init__()
         self.segmentation_loss = segmentation_loss
         self._classes = network.head.out_channels
-        self._loss = network.uncertainty_head.loss
+        head = network.uncertainty_head
+        self._loss = head.attenuated_loss if attenuate and isinstance(head, VarianceHead) else head.loss
 
     def forward(self, output: Tensor, label: Tensor) -> Tensor:
         logits, rest = (part.contiguous() for part in output.float().tensor_split([self._classes], 1))
@@ -56,7 +58,7 @@ def check_loss(loss: Any) -> None:
         one_of("loss", loss, LOSSES)
 
 
-def training_loss(loss: Any, network: UNet, class_voxels: Sequence[int]) -> nn.Module:
+def training_loss(loss: Any, network: UNet, class_voxels: Sequence[int], attenuate: Any = False) -> nn.Module:
     """`loss` is one of `LOSSES`, or a module that takes logits and a label."""
     segmentation_loss = loss if callable(loss) else FluidLoss(loss, class_voxels)
-    return HeadLoss(segmentation_loss, network) if network.learned_map else segmentation_loss
+    return HeadLoss(segmentation_loss, network, as_flag(attenuate)) if network.learned_map else segmentation_loss

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from uqseg.results.pictures import View, to_unit_range
+from uqseg.results.pictures import View, other_maps, to_unit_range
 
 _EACH_KIND = 3
 
@@ -23,24 +23,25 @@ def bscan_views(case: Mapping[str, Any]) -> list[View]:
     reasons.setdefault(count // 2, []).append("central")
 
     return [
-        _view(case, index, "entropy", "B-scan" if count == 1 else f"B-scan {index + 1} of {count} ({', '.join(why)})")
+        _view(case, index, "B-scan" if count == 1 else f"B-scan {index + 1} of {count} ({', '.join(why)})")
         for index, why in reasons.items()
     ]
 
 
-def bscan_example(case: Mapping[str, Any], measure: str) -> View:
+def bscan_example(case: Mapping[str, Any]) -> View:
     """The B-scan with the most labelled fluid, which is the same for every method."""
-    return _view(case, int(np.count_nonzero(case["reference"], axis=(0, 1)).argmax()), measure, "")
+    return _view(case, int(np.count_nonzero(case["reference"], axis=(0, 1)).argmax()), "")
 
 
-def _view(case: Mapping[str, Any], index: int, measure: str, title: str) -> View:
+def _view(case: Mapping[str, Any], index: int, title: str) -> View:
     grey, spacing = case["scan"].voxels[:, :, index].T, case["scan"].grid.spacing
     return View(
         title=title,
         grey=to_unit_range(grey, *np.percentile(grey, [1, 99.9])),
         mask=case["pred"][:, :, index].T,
-        uncertainty=case["maps"][measure][:, :, index].T,
+        uncertainty=case["maps"]["entropy"][:, :, index].T,
         reference=case["reference"][:, :, index].T if "reference" in case else None,
+        other_maps={name: values[:, :, index].T for name, values in other_maps(case).items()},
         # OCT viewers stretch depth about twofold, or the layers would be too thin to read.
         aspect=grey.shape[0] / grey.shape[1] * (1 if spacing is None else 2 * spacing[1] / spacing[0]),
     )

@@ -18,6 +18,7 @@ class Bootstrap:
 
     def __init__(self, cases: Sequence[Mapping[str, Any]]) -> None:
         people, self._person = np.unique([case["patient"] or case["case"] for case in cases], return_inverse=True)
+        self.patients = len(people)
         drawn = np.random.default_rng(0).multinomial(len(people), np.full(len(people), 1 / len(people)), _DRAWS)
         self.counts = np.vstack([np.ones(len(people)), drawn])[:, self._person]
 

@@ -116,7 +116,7 @@ def mean_curve(cases: Cases, *path: str) -> np.ndarray:
 
 
 def _by_variance_threshold(cases: Cases) -> dict[str, Any]:
-    first = next((case["curves"][_THRESHOLDS] for case in cases if _THRESHOLDS in case["curves"]), {})
+    first: dict[str, Any] = next((case["curves"][_THRESHOLDS] for case in cases if _THRESHOLDS in case["curves"]), {})
     curves = {
         use: {score: plain(mean_curve(cases, _THRESHOLDS, use, score)) for score in scores}
         for use, scores in first.items()

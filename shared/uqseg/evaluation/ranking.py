@@ -14,7 +14,7 @@ class Ranking:
     """
 
     def __init__(self, score: np.ndarray) -> None:
-        self._order = np.argsort(score)[::-1]
+        self._order = np.argsort(score, kind="stable" if score.dtype == bool else None)[::-1]  # Stable is a radix sort.
         ranked = score[self._order]
         self._starts = np.flatnonzero(np.append(True, ranked[1:] != ranked[:-1]))
 

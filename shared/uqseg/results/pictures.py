@@ -3,12 +3,14 @@
 import base64
 import io
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from PIL import Image
+
+from ..sampling.accumulator import LEARNED_MAPS
 
 # Okabe and Ito's colours, which stay distinct with colour-blindness.
 _CLASS_COLOURS = ["#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#d55e00", "#0072b2"]
@@ -25,6 +27,7 @@ class View:
         grey, uncertainty: from 0 to 1; an uncertainty of 1 is one bit or more.
         mask, reference: channel indices.
         aspect: the picture's height over its width.
+        other_maps: more measures by name, each shown up to its own highest value.
     """
 
     title: str
@@ -33,10 +36,16 @@ class View:
     uncertainty: np.ndarray
     reference: np.ndarray | None
     aspect: float
+    other_maps: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
 # A bundle's choice of views of a postprocessed case, the most telling first.
 Views = Callable[[Mapping[str, Any]], list[View]]
+
+
+def other_maps(case: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """Those of a case's maps that are worth showing beside the entropy."""
+    return {name: case["maps"][name] for name in ("variance", *LEARNED_MAPS) if name in case["maps"]}
 
 
 def class_colour(channel: int) -> str:
@@ -61,16 +70,22 @@ def draw(view: View, long_side: int = 560) -> dict[str, Image.Image]:
             picture.paste(colour, mask=scaled(region * 170, Image.Resampling.BOX))
         return picture
 
+    def heated(values: np.ndarray) -> Image.Image:
+        level = np.asarray(scaled(np.clip(values, 0, 1) * 255))
+        opacity = Image.fromarray(np.minimum(level.astype(int) * 4, 255).astype(np.uint8))
+        return Image.composite(Image.fromarray(HEAT[level]), scan.point(lambda value: value // 2), opacity)
+
     scan = scaled(view.grey * 255).convert("RGB")
-    level = np.asarray(scaled(np.clip(view.uncertainty, 0, 1) * 255))
-    opacity = Image.fromarray(np.minimum(level.astype(int) * 4, 255).astype(np.uint8))
     channels = range(1, int(view.mask.max()) + 1)
     colours = {class_colour(channel) for channel in channels}
     panels = {
         "Scan": scan,
         "Mask": painted({c: np.isin(view.mask, [k for k in channels if class_colour(k) == c]) for c in colours}),
-        "Uncertainty": Image.composite(Image.fromarray(HEAT[level]), scan.point(lambda value: value // 2), opacity),
+        "Uncertainty": heated(view.uncertainty),
     }
+    for name, values in view.other_maps.items():
+        highest = float(values.max())
+        panels[f"{name.replace('_', ' ').capitalize()}, up to {highest:.2g}"] = heated(values / (highest or 1))
     if view.reference is not None:
         found, true = view.mask > 0, view.reference > 0
         wrong = view.mask != view.reference

@@ -71,8 +71,7 @@ def _draw_panel(axes: Any, panel: Panel, styles: dict[str, Any]) -> dict[str, An
     if panel.diagonal:
         axes.plot([0, 1], [0, 1], color="black", linewidth=0.7)
     for name in panel.log:
-        values = np.concatenate([np.asarray(pair["xy".index(name)], float) for pair in panel.series.values()])
-        if (values > 0).any():
+        if any((np.asarray(pair["xy".index(name)], float) > 0).any() for pair in panel.series.values()):
             getattr(axes, f"set_{name}scale")("log")
             # The default labels of a log axis are math text.
             getattr(axes, f"{name}axis").set_major_formatter("{x:g}")

@@ -1,29 +1,26 @@
 """Pictures of every method on the same cases."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from ..files import read_json
 from ..results.pictures import View, data_url, draw
-from ..sampling.accumulator import LEARNED_MAPS
 from .blocks import Gallery
 from .result import Result
 
 _LONG_SIDE = 420
 
 
-def example_pictures(case: Mapping[str, Any], example_view: Callable[[Mapping[str, Any], str], View]) -> dict[str, str]:
+ExampleView = Callable[[Mapping[str, Any]], View]
+
+
+def example_pictures(view: View) -> dict[str, str]:
     """The scan, the errors, the entropy, and the method's variance or learned map, by caption."""
-    panels = draw(example_view(case, "entropy"), _LONG_SIDE)
-    pictures = {"scan": panels["Scan"], "errors": panels["Against the label"], "entropy": panels["Uncertainty"]}
-    for name in ("variance", *LEARNED_MAPS):
-        if name in case["maps"]:
-            view = example_view(case, name)
-            highest = float(view.uncertainty.max())
-            scaled = replace(view, uncertainty=view.uncertainty / (highest or 1))
-            pictures[f"{name.replace('_', ' ')}, up to {highest:.2g}"] = draw(scaled, _LONG_SIDE)["Uncertainty"]
-    return {caption: data_url(picture) for caption, picture in pictures.items()}
+    panels = draw(view, _LONG_SIDE)
+    del panels["Mask"]
+    named = {"scan": "Scan", "errors": "Against the label", "entropy": "Uncertainty"}
+    pictures = {caption: panels.pop(title) for caption, title in named.items()} | panels
+    return {caption.lower(): data_url(picture) for caption, picture in pictures.items()}
 
 
 def gallery(

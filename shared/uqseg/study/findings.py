@@ -11,6 +11,8 @@ from ..evaluation.sparsification import RIVAL
 from .blocks import Number, Section, Table, shown
 from .result import Result
 
+_FEWEST_PATIENTS = 6  # Fewer all fall on one side by chance more than 5% of the time.
+
 
 def _dice(result: Result) -> np.ndarray:
     return result.bootstrap.means([case["metrics"]["dice"] for case in result.cases])
@@ -40,7 +42,7 @@ _QUESTIONS: list[tuple[str, Callable[..., np.ndarray], int, str]] = [
 
 def _clearly_above(first: np.ndarray, second: np.ndarray, result: Result) -> bool:
     interval = result.bootstrap.figure("gap", first - second)["gap_interval_95"]
-    return bool(interval and interval[0] > 0)
+    return bool(result.bootstrap.patients >= _FEWEST_PATIENTS and interval and interval[0] > 0)
 
 
 def _answer(results: Sequence[Result], question: str, figure: Callable[..., np.ndarray], sign: int, rival: str) -> str:
@@ -78,9 +80,9 @@ def findings(results: Sequence[Result]) -> Section:
         rows.append(row | {"Seconds": result.cost["seconds"]})
     note = (
         "Each method with the entropy map and the case score that prediction gives. Lower is better for AURC and ECE. "
-        '"Clearly" means that the 95% interval of the paired difference excludes 0. Every model was trained once, so '
-        "the intervals leave out the luck of training. Each method is judged on the errors of its own mask, so read "
-        "the error AUROC together with the Dice."
+        '"Clearly" means that the 95% interval of the paired difference excludes 0, with six patients or more. Every '
+        "model was trained once, so the intervals leave out the luck of training. Each method is judged on the errors "
+        "of its own mask, so read the error AUROC together with the Dice."
     )
     answers = [_answer(results, *question) for question in _QUESTIONS]
     return Section("Which method", [Table("Overview", note, rows)], [answer for answer in answers if answer])

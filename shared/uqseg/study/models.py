@@ -20,7 +20,7 @@ class StudyModels:
         self.bundle = bundle
         self.entries = [part for entry in entries for part in (entry.base, entry) if part]
         self._settings = {
-            entry.model: workflows.settings_key("train", self._open(entry, members=1), without=["members"])
+            entry.model: workflows.settings_key("train", self._open(entry, members=1), without=["members", "amp"])
             for entry in self.entries
         }
 

@@ -52,6 +52,8 @@ class Workflows:
         for command in ("train", "evaluate"):
             known = known_options([*config_files(root, command), *self.overlays]) - own
             self._options[command] = {k: v for k, v in request.options.items() if k.replace("::", "#") in known}
+        # Trying another number of samples must not train every model again.
+        self._options["train"].pop("samples", None)
 
     def open(self, command: str, **options: Any) -> Any:
         options = self._options[command] | {"dataset_dir": self.dataset_dir} | options

@@ -46,7 +46,7 @@ def write_report(
         sections=parts,
         charts={name: draw_chart(block) for name, block in tables.items() if isinstance(block, Chart)},
         splits=Counter(case["split"] or "none" for case in cases),
-        patients=len({case["patient"] or case["case"] for case in cases}),
+        patients=results[0].bootstrap.patients,
         training_patients=results[0].model.provenance["patients"],
         failed=failed,
         settings=settings,

@@ -14,8 +14,8 @@ from ..errors import UqsegError
 from ..files import as_path, check_writable
 from ..options import as_flag, one_of
 from ..results.case_files import SIMULATED_NOTE
-from ..results.pictures import View
 from .blocks import Section, Table
+from .examples import ExampleView
 from .models import StudyModels
 from .plan import Entry, Workflows
 from .report import REPORT, write_report
@@ -32,7 +32,7 @@ def run_study(
     output_dir: Any,
     request: Request,
     entries: Sequence[Entry],
-    example_view: Callable[[Mapping[str, Any], str], View],
+    example_view: ExampleView,
     paper_section: Callable[[Sequence[Result], bool], Section],
     published: Any,
 ) -> None:

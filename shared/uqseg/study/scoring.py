@@ -1,6 +1,6 @@
 """Evaluating the entries that use one model. Each finished case is saved, so a later run goes on from there."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -17,14 +17,13 @@ from ..errors import UqsegError
 from ..evaluator import ScanLoader, attempt
 from ..files import digest, read_json, write_json
 from ..model import Model
-from ..results.pictures import View
 from ..results.summary import summarise
 from ..sampling.accumulator import MEASURES, SPREAD_MEASURES
 from ..sampling.methods import Method
 from ..sampling.passes import Passes, Together
 from .blocks import slug
 from .cost import measure_cost
-from .examples import example_pictures
+from .examples import ExampleView, example_pictures
 from .plan import Entry, Workflows
 from .result import Result
 
@@ -45,10 +44,10 @@ class _Job:
 class Scorer:
     """
     Args:
-        example_view: from a postprocessed case and a map's name to the view that all methods show.
+        example_view: from a postprocessed case to the view that all methods show.
     """
 
-    def __init__(self, workflows: Workflows, folder: Path, example_view: Callable[[Mapping[str, Any], str], View]):
+    def __init__(self, workflows: Workflows, folder: Path, example_view: ExampleView):
         self.workflows = workflows
         self.folder = folder
         self.example_view = example_view
@@ -107,7 +106,7 @@ class Scorer:
                 output = part("postprocessing")({**item, "pred": estimate})
                 name = item["case"].name
                 job.cases[name] = summarise(output, model.classes) | {"curves": output["curves"]}
-                pictures = example_pictures(output, self.example_view)
+                pictures = example_pictures(self.example_view(output))
                 saved = {"key": [job.key, key], "summary": job.cases[name], "pictures": pictures}
                 write_json(job.case_file(name), saved, indent=None)
         return item

@@ -17,7 +17,7 @@ from ..console import log
 from ..data.splits import Splits
 from ..errors import UqsegError
 from ..files import as_path, digest, replacing
-from ..model import Recipe, open_model, save_model
+from ..model import Recipe, open_model, read_tensors, save_model
 from ..network import Ensemble, members_of
 
 
@@ -67,7 +67,7 @@ class ModelSaver:
             self._take_from_model()
             for member in range(self.recipe.members):
                 if self._checkpoint(member).is_file():
-                    self._finished[member] = torch.load(self._checkpoint(member), weights_only=True)
+                    self._finished[member] = read_tensors(self._checkpoint(member), "Delete it to train it again.")
         return set(self._finished)
 
     def _take_from_model(self) -> None:
