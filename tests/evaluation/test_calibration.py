@@ -5,7 +5,7 @@ import torch
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import log_loss
 
-from uqseg.evaluation.calibration import BINS, Calibration, mean_gap
+from uqseg.evaluation.calibration import BINS, Calibration, binned, mean_gap
 
 
 def calibrated(probabilities, labels):
@@ -45,10 +45,15 @@ def test_log_likelihood_and_the_unweighted_gap_match_scikit_learn(voxels):
 def test_the_calibration_error_matches_monai(voxels):
     probabilities, labels = voxels
     metric = monai.metrics.CalibrationErrorMetric(num_bins=BINS, include_background=False)
-    metric(torch.from_numpy(probabilities)[None], torch.eye(3)[:, labels][None])
+    metric(torch.from_numpy(probabilities).contiguous()[None], torch.eye(3)[:, labels][None])
     assert calibrated(probabilities, labels).scores()["ece"] == pytest.approx(metric.aggregate().item(), rel=1e-4)
 
 
 def test_no_voxels_give_no_scores_and_a_sure_error_a_finite_one():
     assert calibrated(np.zeros((2, 0), np.float32), np.zeros(0)).scores() == dict.fromkeys(("ece", "brier", "nll"))
     assert calibrated(np.eye(2, 1, dtype=np.float32), np.ones(1)).scores()["nll"] == pytest.approx(23 * np.log(2))
+
+
+def test_one_bit_shares_the_last_bin_below_it():
+    entropy = np.array([0.998, 1, np.nextafter(np.float32(1), np.float32(2))], np.float32)
+    assert np.flatnonzero(binned(entropy, np.zeros(3, bool), 0.005, 400)[0]).tolist() == [199]

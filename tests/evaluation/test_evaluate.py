@@ -52,7 +52,8 @@ def test_each_cases_figures_match_those_of_its_files(run):
 def test_pooled_figures_match_those_of_the_files(run):
     _, out, labels, metrics = run
     wrong = np.concatenate([(voxels(out / name / "segmentation.nii.gz") != labels[name]).ravel() for name in labels])
-    bins = np.concatenate([voxels(out / name / "uncertainty.nii.gz").ravel() for name in labels]).astype(float) // 0.005
+    bins = np.concatenate([voxels(out / name / "uncertainty.nii.gz").ravel() for name in labels]).astype(float)
+    bins = np.ceil(bins * 200 - 1e-4).clip(1)
     used, inverse, counts = np.unique(bins, return_inverse=True, return_counts=True)
     pearson = stats.pearsonr(used, np.bincount(inverse, wrong) / counts)[0]
     assert metrics["error_rate_correlation"]["entropy"]["pearson"] == pytest.approx(pearson, abs=1e-3)

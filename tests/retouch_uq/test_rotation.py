@@ -37,7 +37,7 @@ def test_no_corner_leaves_the_canvas(degrees, mirrored, corner):
     canvas = rotation.apply(image, 8)
     assert [side % 8 for side in canvas.shape[2:]] == [0, 0]
     restored = rotation.invert(canvas, (32, 48))
-    assert restored.argmax() == image.argmax() and restored.max() > 0.25
+    assert canvas.sum() < 20 and restored.argmax() == image.argmax() and restored.max() > 0.25
 
 
 def test_the_angle_is_true_in_pixels_and_mirroring_is_lateral():

@@ -94,7 +94,10 @@ def test_shared_passes_give_the_figures_of_evaluate(oct_model, oct_study, tmp_pa
     )
 
 
-def test_a_broken_study_goes_on_and_repeats_only_what_a_change_touches(oct_model, oct_study, tmp_path, scored):
+def test_a_broken_study_goes_on_and_repeats_only_what_a_change_touches(
+    oct_model, oct_study, tmp_path, scored, monkeypatch
+):
+    monkeypatch.setattr("uqseg.study.report.draw_chart", lambda chart: ("", 1))  # Most of each run's time
     models = shutil.copytree(oct_study / "models" / "unet", tmp_path / "models" / "unet")
     trained = read_json(models / "model.json")
 

@@ -120,7 +120,7 @@ loss_function:
   _target_: scripts.training_loss
   loss: "@loss"
   network: "@network"
-  class_voxels: $@train#dataloader.class_voxels
+  class_voxels: $getattr(@train#dataloader, 'class_voxels', []) # a user's own loader may lack them
   attenuate: "@attenuate"
 optimizer:
   _target_: uqseg.training.muon.Muon

@@ -30,7 +30,7 @@ class VarianceHead(nn.Conv2d):
         return output.clamp_max(_LARGEST_LOG_VARIANCE).exp().mean(1)
 
     def loss(self, segmentation_loss: nn.Module, logits: Tensor, output: Tensor, label: Tensor) -> Tensor:
-        """The plain loss, plus the label's negative log-likelihood under the noise, which teaches only the variance."""
+        """The plain loss, plus the label's negative log-likelihood under the noise, with the logits held fixed."""
         noisy = _log_mean_softmax(logits.detach(), output)
         return segmentation_loss(logits, label) + nn.functional.nll_loss(noisy, label[:, 0].long())
 

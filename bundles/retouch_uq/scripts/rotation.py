@@ -46,8 +46,9 @@ def _resample(batch: Tensor, to_source: np.ndarray, shape: Sequence[int]) -> Ten
     y, x = (torch.arange(side, device=batch.device) - (side - 1) / 2 for side in shape)
     steps = batch.new_tensor(to_source.T * 2 / np.array(batch.shape[:1:-1]), dtype=torch.float32)
     grid = (x[None, :, None] * steps[0] + y[:, None, None] * steps[1]).expand(len(batch), -1, -1, -1)
-    # Zeros beyond the edge would blur into the border pixels, and would cut the retina off where it leaves the scan.
-    return grid_sample(batch, grid, padding_mode="reflection", align_corners=False)
+    # Beyond the edge lie zeros, as in training; but only from two pixels out, or they would blur into the border.
+    near = (grid[:1].abs() <= 1 + 4 / grid.new_tensor(batch.shape[:1:-1])).all(-1)
+    return grid_sample(batch, grid, padding_mode="border", align_corners=False).mul_(near)
 
 
 def rotations(samples: int, degrees: float, noise: float) -> list[Rotation]:

@@ -15,7 +15,8 @@ def binned(values: np.ndarray, outcomes: np.ndarray, width: float, last: int) ->
     # Nearly all of a scan falls into the first bin, which is therefore found by subtraction.
     above = np.flatnonzero(values >= width)
     high = values[above].astype(np.float64)
-    bins = np.clip(high / width, 1, last).astype(np.intp)
+    # A bin includes its upper edge, or a measure's very maximum would get a bin to itself.
+    bins = np.clip(high / width - 1e-4, 1, last).astype(np.intp)
     sums = np.stack([np.bincount(bins, weights, last + 1) for weights in (None, high, outcomes[above])]).astype(float)
     sums[:, 0] = [values.size, values.sum(dtype=np.float64), np.count_nonzero(outcomes)] - sums.sum(1)
     return sums

@@ -138,7 +138,7 @@ class ModelSaver:
             "versions": {"uqseg": __version__, "monai": monai.__version__, "torch": str(torch.__version__)},
             "patients": self.splits.patients,
             "groups": sorted({case.group for case in self.splits.cases if case.split == "train"} - {""}),
-            "class_voxels": self._trainer.data_loader.class_voxels,
+            "class_voxels": getattr(self._trainer.data_loader, "class_voxels", None),
             "epochs": self._trainer.state.max_epochs,
             "steps_per_epoch": self._trainer.state.epoch_length,
             **{fact: members[0][fact] for fact in ("best_epoch", "val_dice")},
