@@ -1,6 +1,7 @@
 """The vessel paper's tables and figures, made from a study's results."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from uqseg.evaluation.bootstrap import Bootstrap
@@ -110,13 +111,34 @@ def _by_threshold(result: Result, use: str, score: str, title: str) -> Panel:
     return Panel(result.name, "Variance threshold", title, series, log="x")
 
 
-def _mean_variance(results: Sequence[Result]) -> tuple[Chart, Table]:
-    def mean(cases: Cases) -> Number:
-        variances = [case["uncertainty"]["measures"]["variance_mean"] for case in cases]
-        return Number.of(Bootstrap(cases).mean("variance", variances), "variance")
+def _variance(case: Mapping[str, Any]) -> float:
+    return case["uncertainty"]["measures"]["variance_mean"]
 
-    means = {r.name: {group: mean(cases) for group, cases in r.cases_by_group().items()} for r in results}
+
+def _variance_for_each_vessel_voxel(case: Mapping[str, Any]) -> float | None:
+    whole, vessels = math.prod(case["shape"]) * math.prod(case["spacing_mm"] or [1]), case["amounts"]["vessel"]
+    return _variance(case) * whole / vessels if vessels else None
+
+
+def _mean_variance(results: Sequence[Result]) -> list[Block]:
+    def by_centre(value: Callable[[Mapping[str, Any]], float | None]) -> dict[str, dict[str, Number]]:
+        return {
+            result.name: {
+                group: Number.of(Bootstrap(cases).mean("mean", [value(case) for case in cases]), "mean")
+                for group, cases in result.cases_by_group().items()
+            }
+            for result in results
+        }
+
+    def table(title: str, note: str, means: Mapping[str, Mapping[str, Number]]) -> Table:
+        return Table(title, note, [{"Method": name, **row} for name, row in means.items()])
+
+    means = by_centre(_variance)
     series = {name: (list(row), [number.value for number in row.values()]) for name, row in means.items()}
     panels = [Panel("", "", "Mean variance over the scan", series, "bars")] if results else []
-    rows = [{"Method": name, **row} for name, row in means.items()]
-    return Chart("Figure 4B: mean variance by centre", "", panels), Table("Mean variance by centre", "", rows)
+    note = "The summed variance over the voxels of the mask. The mean over the scan falls when fewer vessels are found."
+    return [
+        Chart("Figure 4B: mean variance by centre", "", panels),
+        table("Mean variance by centre", "", means),
+        table("Variance for each vessel voxel", note, by_centre(_variance_for_each_vessel_voxel)),
+    ]

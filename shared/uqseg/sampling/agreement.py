@@ -40,7 +40,13 @@ class Agreement:
             # A sample gives a voxel one class, so the classes' bits add up without a carry.
             counts.append(counts[0] if len(piece) == 1 else self._count(piece.sum(0, dtype=torch.uint8)))
             overlaps, in_all, in_any = (torch.stack(column) for column in zip(*counts, strict=True))
-            self._pieces.append((overlaps, in_all, in_any, in_all.new_tensor([piece.shape[-1]])))
+            found = (overlaps, in_all, in_any, in_all.new_tensor([piece.shape[-1]]))
+            if self.by_slice or not self._pieces:
+                self._pieces.append(found)
+                continue
+            # Small tensors kept from each of a scan's many windows would fragment the heap.
+            for total, values in zip(self._pieces[0], found, strict=True):
+                total += values
         self._bytes = []
 
     def _count(self, packed: Tensor) -> tuple[Tensor, Tensor, Tensor]:

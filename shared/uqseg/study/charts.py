@@ -73,6 +73,7 @@ def _draw_panel(axes: Any, panel: Panel, styles: dict[str, Any]) -> dict[str, An
     for name in panel.log:
         if any((np.asarray(pair["xy".index(name)], float) > 0).any() for pair in panel.series.values()):
             getattr(axes, f"set_{name}scale")("log")
+            axes.locator_params(name, numticks=5)
             # The default labels of a log axis are math text.
             getattr(axes, f"{name}axis").set_major_formatter("{x:g}")
             getattr(axes, f"{name}axis").set_minor_formatter("")
