@@ -1,6 +1,6 @@
 """The projections that pages show."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ _PROJECTIONS = {
 }
 
 
-def projection_views(case: Mapping[str, Any]) -> list[View]:
+def projection_views(case: Mapping[str, Any], axes: Collection[int] = (0, 1, 2)) -> list[View]:
     """Maximum projections along the three axes.
 
     A ray's uncertainty is that of its most vessel-like voxel, so it says how sure the projected mask is. The ray's
@@ -22,12 +22,16 @@ def projection_views(case: Mapping[str, Any]) -> list[View]:
     """
     # From -1 for certain background, through 0 for one bit, to 1 for certain vessel.
     lean = (1 - case["maps"]["entropy"]) * (2 * case["pred"].astype(np.float32) - 1)
-    return [_view(case, axis, 1 - np.abs(_projected(case, lean, axis)), title) for title, axis in _PROJECTIONS.items()]
+    return [
+        _view(case, axis, 1 - np.abs(_projected(case, lean, axis)), title)
+        for title, axis in _PROJECTIONS.items()
+        if axis in axes
+    ]
 
 
 def projection_example(case: Mapping[str, Any]) -> View:
     """The axial projection."""
-    return projection_views(case)[0]
+    return projection_views(case, axes=[2])[0]
 
 
 def _projected(case: Mapping[str, Any], voxels: np.ndarray, axis: int) -> np.ndarray:

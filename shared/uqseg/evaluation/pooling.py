@@ -85,9 +85,13 @@ def reliability(cases: Cases, region: str) -> np.ndarray:
     return np.array([case["curves"]["reliability"][region] for case in cases])
 
 
-def _calibration(cases: Cases, region: str, bootstrap: Bootstrap) -> dict[str, Any]:
+def ece_draws(cases: Cases, region: str, bootstrap: Bootstrap) -> np.ndarray:
     """The ECE is that of all cases' voxels together, since one small scan fills too few bins."""
-    figures = bootstrap.figure("ece", expected_error(np.tensordot(bootstrap.counts, reliability(cases, region), 1)))
+    return expected_error(np.tensordot(bootstrap.counts, reliability(cases, region), 1))
+
+
+def _calibration(cases: Cases, region: str, bootstrap: Bootstrap) -> dict[str, Any]:
+    figures = bootstrap.figure("ece", ece_draws(cases, region, bootstrap))
     for name in ("brier", "nll"):
         figures |= bootstrap.mean(name, [case["metrics"]["calibration"][region][name] for case in cases])
     return figures

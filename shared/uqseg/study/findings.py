@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..evaluation.calibration import expected_error
-from ..evaluation.pooling import SIZE, aurc_draws, case_scores, reliability, risks
+from ..evaluation.pooling import SIZE, aurc_draws, case_scores, ece_draws, risks
 from ..evaluation.sparsification import RIVAL
 from .blocks import Number, Section, Table, shown
 from .result import Result
@@ -28,7 +27,7 @@ def _ranking(result: Result, score: str = "") -> np.ndarray:
 
 
 def _calibration(result: Result) -> np.ndarray:
-    return expected_error(np.tensordot(result.bootstrap.counts, reliability(result.cases, "band"), 1))
+    return ece_draws(result.cases, "band", result.bootstrap)
 
 
 # What is asked, its figure in each bootstrap draw, +1 if higher is better, and the trivial rival.
