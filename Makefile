@@ -4,7 +4,7 @@ VENV ?= .venv
 TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 
-.PHONY: setup demo test lint reproduce-retouch reproduce-costa
+.PHONY: setup demo test lint bench reproduce-retouch reproduce-costa
 
 setup: $(VENV)/.installed
 
@@ -31,3 +31,7 @@ reproduce-costa: STUDY := costa_effens --backbones all --method baseline,efficie
 reproduce-retouch reproduce-costa: setup
 	@test -n "$$DATA" || { echo "Name the data set's folder: make $@ DATA=FOLDER" >&2; exit 1; }
 	$(BIN)/uqseg compare $(STUDY) "$$DATA" --preset paper --output_dir runs/$@ $(OPTIONS)
+
+# Against stock MONAI. OPTIONS="--mode full" takes the full sizes.
+bench: setup
+	$(BIN)/python -m benchmarks $(OPTIONS)

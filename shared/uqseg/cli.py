@@ -1,13 +1,13 @@
 """The `uqseg` command: a thin front on the bundles' configs."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from inspect import signature
 from typing import Any
 
 from fire.parser import DefaultParseValue
 
-from . import __version__, console
+from . import __version__, console, process
 from .bundles import activate, find_bundle
 from .configs import WORKFLOWS
 from .errors import UqsegError, nearest
@@ -37,7 +37,7 @@ def _call(function: Any, *arguments: Any, options: dict[str, Any]) -> None:
     function(*arguments, **options)
 
 
-def run_command(words: Sequence[str]) -> None:
+def run_command(words: Sequence[str], before_work: Callable[[], None] = lambda: None) -> None:
     plain, typed = typed_options(words)
     if "version" in typed:
         print(f"uqseg {__version__}")
@@ -58,6 +58,7 @@ def run_command(words: Sequence[str]) -> None:
         wanted = "options only" if command == "demo" else "a bundle and one path"
         raise UqsegError(f"uqseg {command} takes {wanted}, but got {arguments}. See uqseg --help.")
 
+    before_work()
     if command == "demo":
         from .demo import run_demo  # It loads torch, which --help can do without.
 
@@ -70,4 +71,4 @@ def run_command(words: Sequence[str]) -> None:
 
 def main() -> None:
     console.take_over()
-    run_command(sys.argv[1:])
+    run_command(sys.argv[1:], process.tune)

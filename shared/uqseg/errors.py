@@ -1,6 +1,6 @@
 """The one exception that stands for bad input."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
 
@@ -8,11 +8,15 @@ class UqsegError(Exception):
     """A problem that the user can fix. The message is one line that names the file or option, and the fix."""
 
 
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
 def user_error(error: BaseException | None) -> UqsegError | None:
     """Find our error beneath those that MONAI wraps around it."""
-    while error is not None and not isinstance(error, UqsegError):
-        error = error.__cause__
-    return error
+    return next((cause for cause in causes(error) if isinstance(cause, UqsegError)), None)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ from torch import nn
 from .data.cases import Case, with_names
 from .errors import UqsegError, user_error
 from .files import as_path
-from .runtime import one_ahead
+from .runtime import ahead, first_that_fits
 
 
 class ScanLoader:
@@ -27,17 +27,45 @@ class ScanLoader:
         return len(self.dataset)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return one_ahead(self._load, range(len(self)))
+        return ahead(self._load, range(len(self)))
 
     def _load(self, index: int) -> dict[str, Any]:
         item: dict[str, Any] = {"case": self.cases[index]}
         return attempt(item, lambda: item | self.dataset[index])
 
 
+class _Predictions:
+    """A loader's scans, each through the network and then, in `threads` threads, through postprocessing."""
+
+    def __init__(self, loader: ScanLoader, evaluator: "ScanEvaluator", threads: int) -> None:
+        self.loader = loader
+        self.evaluator = evaluator
+        self.threads = threads
+
+    def __len__(self) -> int:
+        return len(self.loader)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return ahead(self._postprocess, map(self._infer, self.loader), self.threads)
+
+    def _infer(self, item: dict[str, Any]) -> dict[str, Any]:
+        inferer, network = self.evaluator.inferer, self.evaluator.network
+        return attempt(item, lambda: item | {"pred": inferer(item["image"][None], network)[0]})
+
+    def _postprocess(self, item: dict[str, Any]) -> dict[str, Any]:
+        work = self.evaluator.postprocessing
+        ways = lambda: work(item), lambda: work(item | {"pred": item["pred"].cpu()})
+        return attempt(item, lambda: first_that_fits(*ways))
+
+
 class ScanEvaluator(Evaluator):
     """Its output is the scan's dictionary after `postprocessing`, or the case with an `error` that says what failed.
 
     A scan is never collated, which would copy it. Takes `Evaluator`'s other arguments.
+
+    Args:
+        threads: postprocess this many scans while the network goes on. By default 2 beside a GPU, and none on a CPU,
+            whose cores the network already fills.
     """
 
     def __init__(
@@ -47,23 +75,23 @@ class ScanEvaluator(Evaluator):
         network: nn.Module,
         inferer: Inferer,
         postprocessing: Callable[[dict[str, Any]], dict[str, Any]],
+        threads: int | None = None,
         **options: Any,
     ) -> None:
-        super().__init__(device, val_data_loader, decollate=False, **options)
+        threads = 2 * (torch.device(device).type == "cuda") if threads is None else threads
+        super().__init__(device, _Predictions(val_data_loader, self, threads), decollate=False, **options)
         self.network = network
         self.inferer = inferer
         self.postprocessing = postprocessing
 
     def _iteration(self, engine: Any, batchdata: dict[str, Any]) -> dict[str, Any]:
-        def predict() -> dict[str, Any]:
-            (estimate,) = self.inferer(batchdata["image"][None].to(self.state.device), self.network)
-            return self.postprocessing({**batchdata, "pred": estimate})
-
-        return batchdata if "error" in batchdata else attempt(batchdata, predict)
+        return batchdata
 
 
 def attempt(item: dict[str, Any], work: Callable[[], Any]) -> dict[str, Any]:
     """The result of `work`; or, if the item is bad input, its case with an `error`."""
+    if "error" in item:
+        return item
     try:
         return work()
     except (UqsegError, RuntimeError) as error:

@@ -9,7 +9,7 @@ from typing import Any
 
 from fire.parser import DefaultParseValue
 
-from . import console
+from . import console, process
 from .bundles import activate
 from .configs import Request, refuse_unknown
 from .errors import UqsegError
@@ -22,6 +22,7 @@ def start(bundle_root: Any) -> None:
     """Make the bundle's code importable and, under `python -m monai.bundle`, check what the user typed."""
     if (options := _monai_options()) is not None:
         console.take_over()
+        process.tune()
         _check_monai_command(options)
     activate(as_path(bundle_root))
 

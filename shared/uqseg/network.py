@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from .errors import UqsegError
+
+_MASKS_IN_A_TABLE = 1 << 20
 
 
 class Network(nn.Module):
@@ -31,6 +35,13 @@ class Network(nn.Module):
                     f"--{option} is {list(size)}, but this network needs multiples of {self.size_multiple}, "
                     f"from {least} up."
                 )
+
+    def for_sampling(self) -> nn.Module:
+        """A module that gives the same probabilities sooner, in eval mode and until the weights change.
+
+        For two classes it may give only the logits' difference.
+        """
+        return self
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False) -> Any:
         """Load strictly whatever the caller asks, since MONAI Label asks for loose loading."""
@@ -69,8 +80,12 @@ def members_of(network: nn.Module) -> list[nn.Module]:
     return list(network.members) if isinstance(network, Ensemble) else [network]
 
 
+def for_sampling(network: nn.Module) -> nn.Module:
+    return network.for_sampling() if isinstance(network, Network) else network
+
+
 class Dropout(nn.Dropout):
-    """`nn.Dropout` with cheaper masks on a CPU, where each 64-bit random number decides four elements."""
+    """`nn.Dropout` with cheaper masks on a CPU, where each is cut from a random place in a table of draws."""
 
     def forward(self, input: Tensor) -> Tensor:
         if not self.training or self.p == 0:
@@ -81,8 +96,13 @@ class Dropout(nn.Dropout):
 
     @torch.jit.unused
     def _scaled_mask(self, like: Tensor) -> Tensor:
-        mask = torch.empty_like(like)
-        words = torch.empty(-(-mask.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-        draws = words.view(torch.int16).as_strided(mask.shape, mask.stride())
-        dropped = min(round(self.p * 2**16), 2**16 - 1)
-        return mask.copy_(draws).ge_(dropped - 2**15).mul_(2**16 / (2**16 - dropped))
+        table = _mask_table(self.p, 1 << (like.numel() - 1).bit_length())
+        strides = torch.empty_like(like, device="meta").stride()
+        return table.as_strided(like.shape, strides, int(torch.randint(_MASKS_IN_A_TABLE, ()))).to(like.dtype)
+
+
+@lru_cache(maxsize=16)
+def _mask_table(p: float, size: int) -> Tensor:
+    draws = np.random.default_rng(size).random(size + _MASKS_IN_A_TABLE, np.float32)
+    with torch.inference_mode(False):
+        return torch.from_numpy(draws).ge_(p).div_(1 - p)

@@ -51,6 +51,7 @@ def _several(value: Any, fits: Callable[[Any], bool], length: int | None = None)
 
 _KINDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "flag": (lambda v: str(v).lower() in _FLAGS, "true or false"),
+    "precision": (lambda v: v == "bf16" or str(v).lower() in _FLAGS, "true, false or bf16"),
     "count": (_whole, "a whole number of at least 1"),
     "two_or_more": (lambda v: _whole(v, 2), "a whole number of at least 2"),
     "count_or_auto": (lambda v: v == "auto" or _whole(v), "a whole number of at least 1, or auto"),
@@ -62,6 +63,7 @@ _KINDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "positive": (_positive, "a number above 0, such as 0.001 or 1.0e-4"),
     "share": (lambda v: _number(v) and v <= 1, "a number from 0 to 1"),
     "below_one": (lambda v: _number(v) and v < 1, "a number from 0 to below 1"),
+    "below_half": (lambda v: _number(v) and v < 0.5, "a number from 0 to below 0.5"),
     "counts": (lambda v: _several(v, _whole), "two or more whole numbers, such as 16,32,64"),
     "counts_or_none": (
         lambda v: v == "none" or all(_whole(size, 2) for size in (v if isinstance(v, list | tuple) else [v])),

@@ -1,30 +1,23 @@
 """Where and in what precision networks run."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from .console import progress
-from .errors import UqsegError
+from .console import log, progress
+from .errors import UqsegError, causes
+from .kernels import use_fast_kernels
 from .options import as_flag
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-
-class _OneWindowConv3d(nn.Conv3d):
-    """For a lone small window, torch passes oneDNN over for a kernel that is three times slower."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        if len(input) > 1 or input.is_cuda or input.dtype != torch.float32:
-            return super().forward(input)
-        padding: Any = self.padding
-        return torch.mkldnn_convolution(input, self.weight, self.bias, padding, self.stride, self.dilation, self.groups)
 
 
 class Runtime:
@@ -39,25 +32,36 @@ class Runtime:
         on_gpu = self.device.type == "cuda" and (self.device.index or 0) < gpus
         if not on_gpu and self.device.type != "cpu":
             raise UqsegError(f"--device is {device}, but torch sees {gpus} CUDA GPUs. Leave it out, or use cpu.")
-        self.amp = on_gpu and as_flag(amp)
+        self.amp = on_gpu and (amp if amp == "bf16" else as_flag(amp))
 
     def place(self, network: nn.Module) -> nn.Module:
-        """Move a network to the device, with channels-last kernels; its activations then follow that layout."""
-        network.to(self.device)
-        layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
-        for parameter in network.parameters():
-            if parameter.ndim in layouts:
-                parameter.data = parameter.data.to(memory_format=layouts[parameter.ndim])
-        if self.device.type == "cpu" and torch.backends.mkldnn.is_available():
-            for module in network.modules():
-                if type(module) is nn.Conv3d and module.padding_mode == "zeros" and isinstance(module.padding, tuple):
-                    module.__class__ = _OneWindowConv3d
+        use_fast_kernels(network.to(self.device), self.device)
         return network
 
     def start_training(self, seed: int) -> None:
         torch.manual_seed(seed)
         # Training repeats one patch size, so timing cuDNN's kernels once pays.
         torch.backends.cudnn.benchmark = True
+
+
+def amp_type(amp: Any) -> torch.dtype | None:
+    """The type that the `amp` option lets a network compute in on a GPU."""
+    if amp == "bf16":
+        return torch.bfloat16
+    return torch.float16 if as_flag(amp) else None
+
+
+def first_that_fits(*ways: Callable[[], Result]) -> Result:
+    """The result of the first way that does not run out of GPU memory."""
+    for way in ways[:-1]:
+        try:
+            return way()
+        except RuntimeError as error:
+            # MONAI's Compose wraps what a transform raises.
+            if not any(isinstance(cause, torch.OutOfMemoryError) for cause in causes(error)):
+                raise
+            log.info("The GPU's memory is full, so more of this scan's work moves to the CPU.")
+    return ways[-1]()
 
 
 @contextmanager
@@ -72,17 +76,19 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
-def one_ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Map `work` over `items` in a thread, which makes the next result while the caller uses this one."""
-    with ThreadPoolExecutor(1) as pool:
-        waiting = None
-        for item in items:
-            started = pool.submit(work, item)
-            if waiting:
-                yield waiting.result()
-            waiting = started
-        if waiting:
-            yield waiting.result()
+def ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: int = 1) -> Iterator[Result]:
+    """Map `work` over `items` in some threads, which make the next results while the caller uses this one."""
+    if not threads:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        waiting: deque[Future[Result]] = deque()
+        for job in map(partial(pool.submit, work), items):
+            waiting.append(job)
+            if len(waiting) > threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
 
 
 def for_each_scan(work: Callable[[int], Result], count: int, title: str) -> list[Result]:

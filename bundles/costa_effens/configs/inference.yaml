@@ -9,7 +9,10 @@ seed: 0
 split: all
 method: $@model.method
 samples: 20
+balanced: true # the efficient ensemble's members; false draws each on its own
 members: all # of a deep ensemble, the first so many
+skip_work: true # false makes every sample of every voxel
+skip_below: 0.02 # sampling stops where the first samples give the foreground less
 measures: [] # maps to write besides the entropy
 probabilities: false
 window: $@model.patch_size
@@ -24,12 +27,15 @@ check_options:
   _target_: uqseg.options.check
   path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir", output_dir: "@output_dir"}
   flag:
-    amp: "@amp"
+    balanced: "@balanced"
+    skip_work: "@skip_work"
     probabilities: "@probabilities"
     whole_volume: "@whole_volume"
     largest_component: "@largest_component"
+  below_half: {skip_below: "@skip_below"}
   below_one: {overlap: "@overlap"}
   number: {smallest_island: "@smallest_island"}
+  precision: {amp: "@amp"}
   whole: {seed: "@seed"}
   count: {samples: "@samples", band: "@band"}
   count_or_all: {members: "@members"}
@@ -50,9 +56,15 @@ methods:
     _target_: uqseg.sampling.passes.TTA
     augmentations: {_target_: uqseg.sampling.augmentations.mirror_images, samples: "@samples"}
   ensemble: {_target_: uqseg.sampling.passes.DeepEnsemble, members: "@members_used"}
-  efficient_ensemble: {_target_: scripts.EfficientEnsemble, samples: "@samples"}
+  efficient_ensemble: {_target_: scripts.EfficientEnsemble, samples: "@samples", balanced: "@balanced"}
 chosen_method: {_target_: uqseg.options.choose, option: method, name: "@method", table: "@methods"}
 correction: {_target_: scripts.CorrectByVarianced, threshold: "@variance_threshold"}
+skips: {_target_: uqseg.options.as_flag, value: "@skip_work"}
+skipping:
+  _target_: uqseg.sampling.skipping.Skipping
+  below: "@skip_below"
+  crop: "$None if @inferer#tiling.whole_volume else @head_box"
+head_box: {_target_: scripts.HeadBox, least: "@window"}
 inferer:
   _target_: uqseg.sampling.inferer.SamplingInferer
   method: "@chosen_method"
@@ -62,9 +74,11 @@ inferer:
     overlap: "@overlap"
     whole_volume: "@whole_volume"
     size_multiple: $@network_def.size_multiple
+    stretch: "$1.3 if @skips else 1"
   measures: $@correction.measures_needed(@measures, @chosen_method)
   seed: "@seed"
   amp: "@amp"
+  skipping: "$@skipping if @skips else None"
 
 # Data
 labelled: false
@@ -106,10 +120,13 @@ handlers:
       seed: "@seed"
       device: $str(@runtime.device)
       amp: $@runtime.amp
+      skip_work: "@skips"
+      skip_below: "$@skip_below if @skips else None"
       window: "@window"
       overlap: "@overlap"
       whole_volume: $@inferer.tiling.whole_volume
       members: "$@members_used if @method == 'ensemble' else None"
+      balanced: $getattr(@chosen_method, 'balanced', None)
       variance_threshold: $@correction.threshold
       smallest_island: "@smallest_island"
       largest_component: {_target_: uqseg.options.as_flag, value: "@largest_component"}

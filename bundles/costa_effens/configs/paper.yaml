@@ -39,7 +39,9 @@ schedule:
   patience: 30
   restart_epoch: "@stage_two_epoch"
 samples: 20
+balanced: false
 whole_volume: true
 smallest_island: 0
 largest_component: true
+skip_work: false
 published: true

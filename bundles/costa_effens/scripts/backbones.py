@@ -15,6 +15,7 @@ from uqseg.options import one_of
 from .deepvesselnet import deepvesselnet
 from .half_unet import HalfUNet
 from .selector import LayerSelector
+from .unet_members import UNetMembers
 
 
 def unet(widths: Sequence[int]) -> nn.Module:
@@ -44,6 +45,7 @@ class VesselEnsemble(Network):
             architecture=architecture | ({"arguments": arguments} if arguments else {}),
             size_multiple=1 if backbone == "deepvesselnet" else 2 ** (len(widths) - 1),
         )
+        self.is_unet = backbone == "unet"
         example = torch.zeros(1, 1, *[2 * self.size_multiple] * 3)
         if arguments:
             build = partial(_monai_network, backbone, arguments, example)
@@ -53,6 +55,9 @@ class VesselEnsemble(Network):
 
     def forward(self, image: Tensor) -> Tensor:
         return self.selector(image)
+
+    def for_sampling(self) -> nn.Module:
+        return UNetMembers(self.selector) if self.is_unet else self
 
 
 def _monai_network(name: str, arguments: dict[str, Any], example: Tensor) -> nn.Module:

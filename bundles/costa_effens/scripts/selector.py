@@ -50,16 +50,16 @@ class LayerSelector(nn.Module):
         self.in_use = submodels  # A pass picks among the first so many.
         self.draws_members = submodels > 1
         self.layers = max(layer_of.values()) + 1
-        self._choices = []
+        self.choices: list[Choice] = []  # In the order in which they run.
         self._fixed = False
         for name, layer in layer_of.items():
-            self._choices.append(Choice([backbone.get_submodule(name) for backbone in backbones], layer))
-            self.backbone.set_submodule(name, self._choices[-1])
+            self.choices.append(Choice([backbone.get_submodule(name) for backbone in backbones], layer))
+            self.backbone.set_submodule(name, self.choices[-1])
 
     @property
     def picks(self) -> list[int]:
         """The sub-model of each layer in the last pass."""
-        picked = {choice.layer: choice.picked for choice in self._choices}
+        picked = {choice.layer: choice.picked for choice in self.choices}
         return [picked[layer] for layer in range(self.layers)]
 
     @contextmanager
@@ -73,12 +73,12 @@ class LayerSelector(nn.Module):
             self._fixed = False
 
     def copy_first_submodel(self) -> None:
-        for choice in self._choices:
+        for choice in self.choices:
             for copy in choice.copies[1:]:
                 copy.load_state_dict(choice.copies[0].state_dict())
 
     def _pick(self, picks: Sequence[int]) -> None:
-        for choice in self._choices:
+        for choice in self.choices:
             choice.picked = picks[choice.layer]
 
     def forward(self, image: Tensor) -> Any:

@@ -21,7 +21,8 @@ def projection_views(case: Mapping[str, Any], axes: Collection[int] = (0, 1, 2))
     maximum would light up every vessel, since each has an edge somewhere along it.
     """
     # From -1 for certain background, through 0 for one bit, to 1 for certain vessel.
-    lean = (1 - case["maps"]["entropy"]) * (2 * case["pred"].astype(np.float32) - 1)
+    lean = case["maps"]["entropy"] - 1
+    np.negative(lean, out=lean, where=case["pred"] > 0)
     return [
         _view(case, axis, 1 - np.abs(_projected(case, lean, axis)), title)
         for title, axis in _PROJECTIONS.items()

@@ -12,6 +12,9 @@ samples: 30
 members: all # of an ensemble, the first so many
 tta_degrees: 20
 tta_noise: 0.1
+skip_work: true # false makes every sample of every voxel
+skip_below: 0.02 # sampling stops where the first samples give the foreground less
+skip_from: 0.001 # the share of fluid below which a scan is sampled whole
 measures: [] # maps to write besides the entropy
 probabilities: false
 band: 8 # in evaluation: pixels around the mask and the label
@@ -19,7 +22,10 @@ band: 8 # in evaluation: pixels around the mask and the label
 check_options:
   _target_: uqseg.options.check
   path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir", output_dir: "@output_dir"}
-  flag: {amp: "@amp", probabilities: "@probabilities"}
+  share: {skip_from: "@skip_from"}
+  below_half: {skip_below: "@skip_below"}
+  flag: {skip_work: "@skip_work", probabilities: "@probabilities"}
+  precision: {amp: "@amp"}
   whole: {seed: "@seed"}
   count: {samples: "@samples", band: "@band"}
   count_or_all: {members: "@members"}
@@ -44,6 +50,12 @@ methods:
   loss_attenuation: {_target_: scripts.LossAttenuation}
   error_prediction: {_target_: scripts.ErrorPrediction}
 chosen_method: {_target_: uqseg.options.choose, option: method, name: "@method", table: "@methods"}
+skips: {_target_: uqseg.options.as_flag, value: "@skip_work"}
+skipping:
+  _target_: uqseg.sampling.skipping.Skipping
+  below: "@skip_below"
+  context: $min(@model.patch_size) // 4 # as little as a training patch may have around its fluid
+  least_share: "@skip_from"
 inferer:
   _target_: uqseg.sampling.inferer.SamplingInferer
   method: "@chosen_method"
@@ -51,6 +63,7 @@ inferer:
   measures: "@measures"
   seed: "@seed"
   amp: "@amp"
+  skipping: "$@skipping if @skips else None"
 
 # Data
 labelled: false
@@ -89,6 +102,8 @@ handlers:
       seed: "@seed"
       device: $str(@runtime.device)
       amp: $@runtime.amp
+      skip_work: "@skips"
+      skip_below: "$@skip_below if @skips else None"
       members: "$@members_used if 'ensemble' in @method else None"
       tta_degrees: "$@tta_degrees if @method == 'tta' else None"
       tta_noise: "$@tta_noise if @method == 'tta' else None"

@@ -31,4 +31,5 @@ schedule:
   print_lr: false
   lr_scheduler: {_target_: torch.optim.lr_scheduler.StepLR, optimizer: "@optimizer", step_size: 10, gamma: 0.5}
 samples: 30
+skip_work: false
 published: true

@@ -10,8 +10,9 @@ from torch import Tensor, nn
 
 from uqseg.data.regrid import most_probable
 from uqseg.errors import UqsegError
-from uqseg.network import members_of
-from uqseg.sampling.methods import Method, Sample, Sampler, softmax
+from uqseg.network import for_sampling, members_of
+from uqseg.sampling.methods import Method, Sample, Sampler
+from uqseg.sampling.probabilities import from_logits
 
 _DRAWS = 10
 _LARGEST_LOG_VARIANCE = 20.0  # Keeps exp finite; a standard deviation of e^10 already drowns any logit.
@@ -80,12 +81,12 @@ class LearnedMap(Method):
 
     @contextmanager
     def sampler(self, network: nn.Module) -> Iterator[Sampler]:
-        unet: Any = members_of(network)[0]
+        unet: Any = for_sampling(members_of(network)[0])
 
         def sample(batch: Tensor) -> Iterator[Sample]:
             features = unet.features(batch)
             learned = unet.uncertainty_head.to_map(unet.uncertainty_head(features).float())
-            yield Sample(softmax(unet.head(features)), {self.learned_map: learned})
+            yield Sample(from_logits(unet.head(features)), {self.learned_map: learned})
 
         yield sample
 

@@ -23,6 +23,7 @@ class Rotation:
     degrees: float
     mirrored: bool = False
     noise: float = 0.0
+    takes_any_size = True
 
     def apply(self, batch: Tensor, size_multiple: int = 1) -> Tensor:
         matrix = self._matrix()

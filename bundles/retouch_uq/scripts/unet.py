@@ -1,6 +1,7 @@
 """The 2D U-Net."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from itertools import pairwise
 from typing import Any
 
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from uqseg.network import Dropout, Network
 
+from .folded import FoldedPair
 from .heads import HEADS
 
 
@@ -68,6 +70,14 @@ class UNet(Network):
         super().train(mode and not self._frozen)
         self.training = mode
         return self
+
+    def for_sampling(self) -> nn.Module:
+        parts: dict[int, Any] = {id(parameter): parameter for parameter in self.parameters()}
+        for block in self.modules():
+            if isinstance(block, nn.Sequential):
+                pair = FoldedPair(block, remember=block is self.encoder[0])
+                parts[id(block)] = nn.Sequential(pair, deepcopy(block[-1]))
+        return deepcopy(self, parts).eval()
 
     def forward(self, image: Tensor) -> Tensor:
         features = self.features(image)

@@ -9,6 +9,7 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
+from isal.igzip import IGzipFile
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 from PIL import Image
@@ -143,14 +144,15 @@ def _picture_values(path: Path, is_label: bool) -> np.ndarray:
 
 
 def write_nifti(path: Path, voxels: np.ndarray, grid: Grid, *, note: str = "") -> None:
-    """Write (x, y, z), or (x, y, z, classes), on a scan's grid."""
+    """Write (x, y, z), or (x, y, z, classes), on a scan's grid, as `.nii.gz`."""
     image = nib.Nifti1Image(voxels[:, :, 0] if grid.flat and voxels.ndim == 3 else voxels, grid.affine)
     image.set_sform(grid.affine, code="scanner")
     image.set_qform(grid.affine, code="scanner")
     image.header.set_xyzt_units(grid.unit)
     image.header["descrip"] = note
-    with replacing(path) as draft:
-        nib.save(image, draft)
+    # ISA-L compresses several times faster than zlib. Without a name and a time, equal images give equal files.
+    with replacing(path) as draft, draft.open("wb") as file, IGzipFile("", "wb", 1, file, mtime=0) as stream:
+        image.to_stream(stream)
 
 
 def write_metaimage(path: Path, voxels: np.ndarray, spacing: tuple[float, ...], *, note: str = "") -> None:

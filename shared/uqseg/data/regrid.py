@@ -10,6 +10,8 @@ from torch.nn.functional import interpolate
 
 from .classes import values_in
 
+_VOXELS_AT_ONCE = 1 << 21
+
 
 @dataclass(frozen=True)
 class Regrid:
@@ -52,7 +54,12 @@ class Regrid:
 
     def mask_to_scan(self, probabilities: Tensor) -> np.ndarray:
         """The most probable channel at each of the scan's voxels."""
-        winners = most_probable(resize(channel, self.turned_shape) for channel in probabilities)
+        winners = probabilities.new_zeros(self.turned_shape, dtype=torch.uint8)
+        # Where the first axis keeps its size, a few slices at a time stay in the cache.
+        step = max(_VOXELS_AT_ONCE // winners[0].numel(), 1) if len(winners) == probabilities.shape[1] else 1 << 30
+        for slab, part in zip(winners.split(step), probabilities.split(step, 1), strict=True):
+            if part[0].min() <= 0.5:
+                slab.copy_(most_probable(resize(channel, slab.shape) for channel in part))
         return self.turn_back(winners.cpu().numpy())
 
 

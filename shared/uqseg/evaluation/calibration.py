@@ -7,6 +7,7 @@ import numpy as np
 from .ranking import plain, ratio
 
 BINS = 20
+_VOXELS_AT_ONCE = 1 << 18
 _SMALLEST_PROBABILITY = np.finfo(np.float32).eps  # float32 cannot tell 1 minus anything smaller from 1.
 
 
@@ -34,8 +35,10 @@ class Calibration:
         if channel:
             self.reliability.append(binned(probability, is_class, 1 / BINS, BINS - 1))
         self._voxels = probability.size
-        self._squares += np.square(probability - is_class).sum(dtype=np.float64)
-        self._surprise -= np.log(np.maximum(probability[is_class], _SMALLEST_PROBABILITY)).sum(dtype=np.float64)
+        for start in range(0, probability.size, _VOXELS_AT_ONCE):
+            claimed, true = (values[start : start + _VOXELS_AT_ONCE] for values in (probability, is_class))
+            self._squares += np.square(claimed - true).sum(dtype=np.float64)
+            self._surprise -= np.log(np.maximum(claimed[true], _SMALLEST_PROBABILITY)).sum(dtype=np.float64)
 
     def scores(self) -> dict[str, Any]:
         return {

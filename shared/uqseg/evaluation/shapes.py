@@ -1,11 +1,10 @@
 """Scores of a mask's surface and centrelines, and the neighbourhood of masks."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
-import torch
-from monai.metrics.utils import get_edge_surface_distance
 from scipy import ndimage
 from scipy.spatial import KDTree
 
@@ -25,22 +24,33 @@ def box_around(mask: np.ndarray, margin: Sequence[int] = (0, 0, 0)) -> tuple[sli
 
 
 def surface_distances(mask: np.ndarray, reference: np.ndarray, spacing: np.ndarray) -> dict[str, float | None]:
-    """MONAI's 95th percentile Hausdorff distance and mean symmetric surface distance; None if a mask is empty."""
+    """The 95th percentile Hausdorff and the mean symmetric surface distance, as in MONAI; None if a mask is empty."""
     if not (mask.any() and reference.any()):
         return {"hd95": None, "surface_distance": None}
     # A single slice is a 2D image. In 3D every one of its pixels would be surface.
     axes = np.array(mask.shape) > 1
     box = box_around(mask | reference)
-    first, second = (torch.from_numpy(np.array(voxels[box])) for voxels in (mask, reference))
-    shape = np.array(first.shape)[axes].tolist()
-    _, distances, _ = get_edge_surface_distance(
-        first.reshape(shape), second.reshape(shape), spacing=spacing[axes].tolist(), symmetric=True
-    )
-    each_way = [np.asarray(values, np.float64) for values in distances]
+    shape = np.array(mask[box].shape)[axes]
+    first, second = (_surface(voxels[box].reshape(shape)) * spacing[axes] for voxels in (mask, reference))
+    # MONAI's distance transforms would take 30 bytes for each voxel of the box.
+    each_way = [_distances(first, second), _distances(second, first)]
     return {
         "hd95": max(float(np.percentile(values, 95)) for values in each_way),
         "surface_distance": float(np.concatenate(each_way).mean()),
     }
+
+
+def _surface(mask: np.ndarray) -> np.ndarray:
+    """The indices of the voxels that share a face with the background or with the array's edge."""
+    padded, inner = np.pad(mask, 1), mask.copy()
+    for axis, shifted in product(range(mask.ndim), (slice(None, -2), slice(2, None))):
+        inner &= padded[tuple(shifted if other == axis else slice(1, -1) for other in range(mask.ndim))]
+    return np.stack(np.unravel_index(np.flatnonzero(mask ^ inner), mask.shape), 1)
+
+
+def _distances(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """From each point to its nearest target."""
+    return KDTree(targets, balanced_tree=False).query(points, workers=-1)[0]
 
 
 def skeleton(mask: np.ndarray) -> np.ndarray:
@@ -79,7 +89,7 @@ def boundary_distance(labels: np.ndarray, voxels: np.ndarray, spacing: np.ndarra
         marked[1:] |= step
         marked[:-1] |= step
     scale = np.array([_FAR, *spacing[1:]]) if sliced else spacing
-    tree = KDTree((np.argwhere(edges) + [side.start for side in box]) * scale, balanced_tree=False)
-    distances, _ = tree.query(np.stack(np.unravel_index(voxels, labels.shape), 1) * scale, workers=-1)
+    boundary = (np.argwhere(edges) + [side.start for side in box]) * scale
+    distances = _distances(np.stack(np.unravel_index(voxels, labels.shape), 1) * scale, boundary)
     # Rounding keeps equal distances tied.
     return np.minimum(distances, _FAR).round(6)

@@ -37,7 +37,10 @@ def summarise(output: Mapping[str, Any], classes: Classes) -> dict[str, Any]:
 def map_summaries(values: np.ndarray) -> dict[str, float]:
     """A map's mean, its maximum, and the mean of its highest hundredth."""
     count = -(-values.size // 100)
-    top = np.partition(values, -count, axis=None)[-count:]
+    # Partitioning a whole map is slow on its many equal values. A part of it gives a bound that rules most out.
+    flat = values.ravel(order="K")
+    bound = np.sort(flat[::16])[-count]
+    top = np.sort(np.append(flat[flat > bound], np.full(count, bound)))[-count:]
     return {
         "mean": float(values.mean(dtype=np.float64)),
         "max": float(top.max()),

@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ignite.engine import Engine, Events
@@ -58,7 +60,7 @@ class ResultWriter:
     def _start(self, engine: Any) -> None:
         self._done: list[dict[str, Any]] = []
         self._failed: list[dict[str, Any]] = []
-        self._writing: deque[Future[None]] = deque()
+        self._writing: deque[Future[dict[str, Any]]] = deque()
         self._pool = ThreadPoolExecutor(_CASES_WRITTEN_AT_ONCE)
         self._bar = progress(title="Predicting", unit="scan", total=engine.state.epoch_length, delay=0.5)
         engine.inferer.method.check(engine.network)
@@ -74,19 +76,20 @@ class ResultWriter:
                 {"case": case.name, "status": "failed", "image": str(case.image), "error": output["error"]}
             )
         else:
-            summary = summarise(output, self.model.classes) | self.run
-            self._done.append(summary | ({"curves": output["curves"]} if "curves" in output else {}))
             if len(self._writing) == _CASES_WRITTEN_AT_ONCE:
-                self._writing.popleft().result()
-            # Without its estimate, a case that waits to be written holds nothing on the GPU.
-            output = {key: value for key, value in output.items() if key != "estimate"}
-            job = self._pool.submit(write_case_files, folder, output, summary, self.model, self.views)
-            self._writing.append(job)
+                self._done.append(self._writing.popleft().result())
+            # A case that waits to be written keeps only what is written, and so holds nothing on the GPU.
+            estimate = replace(output["estimate"], probabilities=None, maps={})
+            self._writing.append(self._pool.submit(self._write, folder, output | {"estimate": estimate, "image": None}))
         self._bar.update()
 
+    def _write(self, folder: Path, output: Mapping[str, Any]) -> dict[str, Any]:
+        summary = summarise(output, self.model.classes) | self.run
+        write_case_files(folder, output, summary, self.model, self.views)
+        return summary | ({"curves": output["curves"]} if "curves" in output else {})
+
     def _finish(self) -> None:
-        for job in self._writing:
-            job.result()
+        self._done += [job.result() for job in self._writing]
         self._close()
         metrics = write_run_files(self.folder, self._done, self._failed, self.run, self.model.trained_groups)
         if self.model.simulated and self._done:

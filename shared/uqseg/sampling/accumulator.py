@@ -6,9 +6,12 @@ from collections.abc import Callable, Collection
 import torch
 from torch import Tensor
 
+from .probabilities import every_class
+
 
 def entropy(probabilities: Tensor) -> Tensor:
     """The entropy in bits of probabilities shaped (classes, ...)."""
+    probabilities = every_class(probabilities)
     logs = probabilities.clamp_min(torch.finfo(torch.float32).tiny).log_()
     return logs.mul_(probabilities).sum(0).div_(-math.log(2)).clamp_min_(0)
 
@@ -51,7 +54,7 @@ class Accumulator:
         return (self.entropy() - self.mean_entropy()).clamp_min_(0)
 
     def residual_probability(self) -> Tensor:
-        return 1 - self.mean.amax(0)
+        return 1 - every_class(self.mean).amax(0)
 
 
 MEASURES: dict[str, Callable[[Accumulator], Tensor]] = {

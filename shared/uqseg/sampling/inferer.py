@@ -1,5 +1,7 @@
 """The inferer that every method runs through."""
 
+from collections.abc import Callable, Iterator
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -8,23 +10,29 @@ from monai.networks.utils import eval_mode
 from torch import Tensor, nn
 
 from ..console import progress
-from ..options import as_flag, as_names, one_of
-from ..runtime import seeded
+from ..options import as_names, one_of
+from ..runtime import amp_type, first_that_fits, seeded
 from .accumulator import MEASURES
 from .estimate import Estimate, EstimateBuilder
-from .methods import Method, Sample, softmax
+from .methods import Method, Sample, Sampler
+from .probabilities import from_logits
+from .skipping import Skipping
 from .tiling import Tiling
 
 
 class SamplingInferer(Inferer):
     """Streams a method's samples into their mean and measures, tile by tile.
 
+    All runs on the network's device. Where a GPU's memory is too small, the scan and its results stay on the CPU;
+    where even one tile does not fit, the network runs there too.
+
     Args:
         measures: voxel measures to give besides `entropy`, or `all`.
         seed: every scan starts from it, so a scan's result does not depend on the scans before it.
-        amp: use float16 in the network on a GPU. Sums are float32 everywhere.
+        amp: use float16 in the network on a GPU, or with `bf16` bfloat16. Sums are float32 everywhere.
+        skipping: None makes every sample of every voxel.
         follow: note how each measure changes as samples are added.
-        results_device: where full-size results are held; by default with the input.
+        results_device: where full-size results are held; by default with the network.
     """
 
     def __init__(
@@ -35,6 +43,7 @@ class SamplingInferer(Inferer):
         measures: Any = (),
         seed: int = 0,
         amp: Any = True,
+        skipping: Skipping | None = None,
         follow: bool = False,
         results_device: Any = None,
     ) -> None:
@@ -43,7 +52,8 @@ class SamplingInferer(Inferer):
         self.tiling = tiling
         self.measures = list(MEASURES if "all" in names else dict.fromkeys(names))
         self.seed = seed
-        self.amp = as_flag(amp)
+        self.amp_type = amp_type(amp)
+        self.skipping = skipping
         self.follow = follow
         self.results_device = results_device
 
@@ -51,25 +61,57 @@ class SamplingInferer(Inferer):
         """The estimate of each image of `inputs` (batch, channels, *grid); or, of each image, every part's."""
         self.method.check(network)
         with eval_mode(network):
-            return [estimate for image in inputs.as_subclass(Tensor) for estimate in self._estimates(image, network)]
+            return [estimate for image in inputs.as_subclass(Tensor) for estimate in self._fitted(image, network)]
 
-    def _estimates(self, image: Tensor, network: nn.Module) -> list[Estimate]:
-        samples, device = self.method.samples, self.results_device or image.device
+    def _fitted(self, image: Tensor, network: nn.Module) -> list[Estimate]:
+        device = next(network.parameters(), image).device
+        return first_that_fits(
+            lambda: self._estimates(image.to(device), network, device),
+            lambda: self._estimates(image.cpu(), network, device),
+            lambda: self._estimates(image.cpu(), deepcopy(network).cpu(), torch.device("cpu")),
+        )
+
+    def _estimates(self, image: Tensor, network: nn.Module, device: torch.device) -> list[Estimate]:
+        grid, results = image.shape[1:], self.results_device or image.device
+        box = self.skipping.crop(image) if self.skipping and self.skipping.crop else ()
+        image = image[(slice(None), *box)]
         builders = [
-            (set(part), EstimateBuilder(image.shape[1:], len(part), self.measures, follow=self.follow, device=device))
+            (set(part), EstimateBuilder(grid, len(part), self.measures, box=box, follow=self.follow, device=results))
             for part in self.method.parts
         ]
-        bar = progress(title="This scan", unit="pass", total=self.tiling.count(image) * samples, leave=False, delay=5)
-        with bar, seeded(self.seed, image.device), self.method.sampler(network) as sampler:
+        skipping = self._skipping_for(image, network, device)
+        passes = self.tiling.count(image) * self.method.samples
+        bar = progress(title="This scan", unit="pass", total=passes, leave=False, delay=5)
+        with bar, seeded(self.seed, device), self.method.sampler(network) as sampler:
             for tile in self.tiling.tiles(image):
-                stream = sampler(tile.batch)
-                for index in range(samples):
-                    with torch.autocast(image.device.type, enabled=self.amp and image.is_cuda):
-                        output = next(stream)
-                    sample = output if isinstance(output, Sample) else Sample(softmax(output))
-                    probabilities = tile.finish(index, sample.probabilities)
+                for index, sample in enumerate(self._samples(sampler, tile.batch.to(device), skipping)):
+                    probabilities = tile.finish(index, sample.probabilities.to(image.device))
                     for part, builder in builders:
                         if index in part:
                             builder.add(tile, probabilities, sample.learned)
                     bar.update()
         return [builder.finish() for _, builder in builders]
+
+    def _skipping_for(self, image: Tensor, network: nn.Module, device: torch.device) -> Skipping | None:
+        if self.skipping is None or self.method.samples <= max(self.skipping.scouts, self.method.least_scouts):
+            return None
+        if not self.skipping.least_share:
+            return self.skipping
+        tiles = list(self.tiling.tiles(image))
+        # What there is to find lies mostly in the middle.
+        order = sorted(range(len(tiles)), key=lambda index: abs(index - len(tiles) // 2))
+        with seeded(self.seed, device), self.method.sampler(network) as sampler:
+            firsts = (next(self._samples(sampler, tiles[index].batch.to(device), None)) for index in order)
+            return self.skipping if self.skipping.suits(firsts, image[0].numel()) else None
+
+    def _samples(self, sampler: Sampler, batch: Tensor, skipping: Skipping | None) -> Iterator[Sample]:
+        stream = sampler(batch)
+
+        def draw(make: Callable[[], Tensor | Sample]) -> Sample:
+            with torch.autocast(batch.device.type, self.amp_type, enabled=bool(self.amp_type) and batch.is_cuda):
+                output = make()
+            return output if isinstance(output, Sample) else Sample(from_logits(output))
+
+        if skipping:
+            return skipping.samples(stream, draw, self.method.samples, self.method.least_scouts)
+        return (draw(stream.__next__) for _ in range(self.method.samples))

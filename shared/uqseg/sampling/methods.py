@@ -1,6 +1,6 @@
 """Uncertainty methods. A method is only a source of samples."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -12,7 +12,7 @@ class Sample:
     """What a method yields where logits will not do.
 
     Attributes:
-        probabilities: (batch, classes, ...).
+        probabilities: (batch, classes, ...); of two classes, the foreground's channel is enough.
         learned: maps that the network predicts, by name, each (batch, ...).
     """
 
@@ -20,9 +20,20 @@ class Sample:
     learned: Mapping[str, Tensor] = field(default_factory=dict)
 
 
-def softmax(logits: Tensor) -> Tensor:
-    # Softmax over a few channels is slow while they are the innermost axis.
-    return logits.contiguous().float().softmax(1)
+class Stream(Iterator[Tensor | Sample]):
+    """Samples that are each made from `batch` alone, so that `steps` can make them of a part of it too.
+
+    Args:
+        size_multiple: such a part must start and end on multiples of this.
+    """
+
+    def __init__(self, batch: Tensor, steps: Iterable[Callable[[Tensor], Tensor | Sample]], size_multiple: int) -> None:
+        self.batch = batch
+        self.size_multiple = size_multiple
+        self.steps = iter(steps)
+
+    def __next__(self) -> Tensor | Sample:
+        return next(self.steps)(self.batch)
 
 
 # Yields the logits (batch, classes, ...) of each sample of a batch, in the same order for every batch.
@@ -41,6 +52,11 @@ class Method:
     def parts(self) -> Sequence[Sequence[int]]:
         """For each estimate that the samples make, the indices of those that it takes."""
         return [range(self.samples)]
+
+    @property
+    def least_scouts(self) -> int:
+        """The first samples that must all have seen a place before the others may skip it."""
+        return 1
 
     def check(self, network: nn.Module) -> None:
         """Refuse a network that cannot serve this method, and name the training option that it lacks."""

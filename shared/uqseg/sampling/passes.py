@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 
 import torch
@@ -11,10 +12,11 @@ from torch import Tensor, nn
 from torch.nn.modules.dropout import _DropoutNd
 
 from ..errors import UqsegError
-from ..network import members_of
+from ..network import for_sampling, members_of
 from ..runtime import seeded
 from .augmentations import Invertible
-from .methods import Method, Sample, Sampler, softmax
+from .methods import Method, Sample, Sampler, Stream
+from .probabilities import from_logits
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,12 @@ class Passes(Method):
         super().__init__(len(passes))
         self.passes = passes
 
+    @property
+    def least_scouts(self) -> int:
+        # Networks that were trained apart find different things, so each of them looks everywhere.
+        members = [step.member for step in self.passes]
+        return 1 + max(map(members.index, members))
+
     def check(self, network: nn.Module) -> None:
         members, wanted = members_of(network), 1 + max(step.member for step in self.passes)
         if any(getattr(module, "draws_members", False) for module in network.modules()):
@@ -52,23 +60,23 @@ class Passes(Method):
 
     @contextmanager
     def sampler(self, network: nn.Module) -> Iterator[Sampler]:
-        members, scan_seed, tiles = members_of(network), int(torch.randint(2**31, (), device="cpu")), count()
-        dropouts = [_dropouts(member) for member in members]
+        fast = {index: for_sampling(members_of(network)[index]) for index in {step.member for step in self.passes}}
+        multiple = getattr(network, "size_multiple", 1)
+        any_size = all(getattr(step.augmentation, "takes_any_size", False) for step in self.passes)
+        dropouts = {index: _dropouts(member) for index, member in fast.items()}
+        scan_seed, tiles = int(torch.randint(2**31, (), device="cpu")), count()
 
-        def run(step: Pass, batch: Tensor) -> Tensor | Sample:
-            member = members[step.member]
+        def run(step: Pass, tile: int, batch: Tensor) -> Tensor | Sample:
             dropouts[step.member].train(step.dropout)
-            if step.augmentation is None:
-                return member(batch)
-            changed = step.augmentation.apply(batch, getattr(member, "size_multiple", 1))
-            return Sample(step.augmentation.invert(softmax(member(changed)), batch.shape[2:]))
+            with seeded(hash((scan_seed, tile, step.member, step.turn)), batch.device):
+                if step.augmentation is None:
+                    return fast[step.member](batch)
+                changed = step.augmentation.apply(batch, multiple)
+                return Sample(step.augmentation.invert(from_logits(fast[step.member](changed)), batch.shape[2:]))
 
-        def sample(batch: Tensor) -> Iterator[Tensor | Sample]:
+        def sample(batch: Tensor) -> Stream:
             tile = next(tiles)
-            for step in self.passes:
-                with seeded(hash((scan_seed, tile, step.member, step.turn)), batch.device):
-                    output = run(step, batch)
-                yield output
+            return Stream(batch, (partial(run, step, tile) for step in self.passes), 1 if any_size else multiple)
 
         try:
             yield sample
@@ -132,6 +140,10 @@ class Together(Passes):
         distinct = dict.fromkeys(step for method in methods for step in method.passes)
         super().__init__(sorted(distinct, key=lambda step: (step.turn, step.member)))
         self.methods = methods
+
+    @property
+    def least_scouts(self) -> int:
+        return self.samples  # Each method would skip other places.
 
     @property
     def parts(self) -> Sequence[Sequence[int]]:

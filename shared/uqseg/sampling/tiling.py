@@ -58,12 +58,16 @@ class Slices:
             yield Tile(image[:, rows].transpose(0, 1), (rows,), lambda _, output: output.transpose(0, 1), sliced=True)
 
 
+def _steps(length: int, window: int, overlap: float) -> int:
+    return math.ceil(max(length - window, 0) / max(int(window * (1 - overlap)), 1))
+
+
 class _Axis:
     """The windows along one axis, evenly spread, with Gaussian weights that add up to 1 at every voxel."""
 
     def __init__(self, length: int, window: int, overlap: float) -> None:
         self.size = min(window, length)
-        steps = math.ceil((length - self.size) / max(int(self.size * (1 - overlap)), 1))
+        steps = _steps(length, window, overlap)
         self.starts = [round(step * (length - self.size) / max(steps, 1)) for step in range(steps + 1)]
         self.finished = [*self.starts[1:], length]
         # Sigma is an eighth of the window, as in MONAI and nnU-Net.
@@ -84,18 +88,31 @@ class Windows:
     Args:
         size: the window, which is best the training patch, since instance norm depends on it.
         size_multiple: the network's input is padded with zeros to a multiple of this.
+        stretch: each side may grow or shrink by up to this factor, to the size that covers the fewest voxels twice.
     """
 
     def __init__(
-        self, size: Sequence[int], *, overlap: float = 0.25, size_multiple: int = 1, whole_volume: Any = False
+        self,
+        size: Sequence[int],
+        *,
+        overlap: float = 0.25,
+        size_multiple: int = 1,
+        whole_volume: Any = False,
+        stretch: float = 1.0,
     ) -> None:
         self.size = size
         self.overlap = overlap
         self.size_multiple = size_multiple
         self.whole_volume = as_flag(whole_volume)
+        self.stretch = stretch
+
+    def _fitted(self, length: int, window: int) -> int:
+        multiples = range(self.size_multiple, int(window * self.stretch) + 1, self.size_multiple)
+        sizes = [window, *(size for size in multiples if size >= window / self.stretch)]
+        return min(sizes, key=lambda size: (1 + _steps(length, size, self.overlap)) * min(size, length))
 
     def _axes(self, shape: Sequence[int]) -> list[_Axis]:
-        size = shape if self.whole_volume else self.size
+        size = shape if self.whole_volume else list(map(self._fitted, shape, self.size))
         return [_Axis(length, window, self.overlap) for length, window in zip(shape, size, strict=True)]
 
     def count(self, image: Tensor) -> int:
@@ -122,8 +139,7 @@ class Windows:
 def _blend(
     axes: Sequence[_Axis], position: tuple[int, ...], strips: dict[tuple[int, ...], Tensor], sample: int, output: Tensor
 ) -> Tensor:
-    # Background follows from the other classes, which halves the strips of a binary problem.
-    piece = output[0][(slice(1, None), *(slice(axis.size) for axis in axes))]
+    piece = output[0][(slice(None), *(slice(axis.size) for axis in axes))]
     for index in reversed(range(len(axes))):
         axis, step, dim = axes[index], position[index], index + 1
         if len(axis.starts) == 1:
@@ -137,5 +153,4 @@ def _blend(
             final = axis.finished[step] - axis.starts[step]
             piece, shared = piece.split([final, axis.size - final], dim)
             strips[key] = shared.clone()
-    piece = piece.clamp_max(1)
-    return torch.cat([(1 - piece.sum(0, keepdim=True)).clamp_min_(0), piece])
+    return piece

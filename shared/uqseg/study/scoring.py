@@ -76,7 +76,7 @@ class Scorer:
                 name = item["case"].name
                 waiting = [job for job in jobs if name not in job.cases]
                 work = partial(self._score_case, item, keys[name], waiting, model, part)
-                if error := (item if "error" in item else attempt(item, work)).get("error"):
+                if error := attempt(item, work).get("error"):
                     self.failed[name] = error
 
         scored = [item for item in items if item["case"].name not in self.failed]
@@ -92,11 +92,12 @@ class Scorer:
         return _Job(entry, workflow.parser, method, key, self.folder / slug(entry.name))
 
     def _score_case(self, item: Mapping[str, Any], key: str, jobs: Sequence[_Job], model: Model, part: Any) -> Any:
-        image = item["image"][None].to(part("runtime").device)
+        image = item["image"][None]
         inferer = copy(part("inferer"))
         # Several methods' full-size results could fill a GPU.
         inferer.measures, inferer.follow, inferer.results_device = list(MEASURES), True, torch.device("cpu")
-        for group in sharing_passes(jobs):
+        # Each method skips other places, and that saves more than sharing would.
+        for group in [[job] for job in jobs] if inferer.skipping else sharing_passes(jobs):
             methods = [job.method for job in group]
             inferer.method = Together(methods) if len(group) > 1 else methods[0]
             for job, estimate in zip(group, inferer(image, part("network")), strict=True):

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..data.classes import Classes
-from ..runtime import one_ahead
+from ..runtime import ahead
 
 _CENTRES_KEPT = 4096  # For each class of each source.
 
@@ -83,7 +83,7 @@ class PatchLoader:
     def __iter__(self) -> Iterator[dict[str, Tensor]]:
         self.epoch += 1
         places = self._places(np.random.default_rng([self.seed, self.epoch]))
-        return one_ahead(self._cut, ([next(places) for _ in range(self.batch_size)] for _ in range(self.steps)))
+        return ahead(self._cut, ([next(places) for _ in range(self.batch_size)] for _ in range(self.steps)))
 
     def _places(self, generator: np.random.Generator) -> Iterator[tuple[Source, np.ndarray]]:
         """Sources, each with the first corner of a patch."""

@@ -1,0 +1,1 @@
+"""`make bench`: uqseg against stock MONAI, on simulated scans."""

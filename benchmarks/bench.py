@@ -1,0 +1,102 @@
+"""One benchmark run: its sizes, and the scans and models that it makes and keeps."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from uqseg.files import digest
+
+from .floor import best_rate, operations
+from .measure import Command, Job, Run, apart, in_turn
+from .simulate import write_cases
+from .stock import DEVICE, MRA, OCT
+
+Shape = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Mode:
+    """
+    Attributes:
+        start_up: whether the commands' times include starting Python and loading MONAI.
+        patience: work that takes more seconds than this is timed once, and other work three times.
+        mra_steps, oct_steps: of training. What is skipped depends on the weights, and untrained ones skip nothing.
+    """
+
+    name: str
+    start_up: bool
+    patience: float
+    windows: Shape
+    head: Shape
+    volume: Shape
+    mra_steps: int
+    oct_steps: int
+
+
+QUICK = Mode("quick", False, 8, (224, 128, 80), (224, 224, 100), (512, 496, 8), mra_steps=90, oct_steps=400)
+FULL = Mode("full", True, 100, (224, 224, 80), (512, 512, 100), (512, 496, 49), mra_steps=600, oct_steps=1200)
+MODES = {mode.name: mode for mode in (QUICK, FULL)}
+_ON_A_GPU: dict[str, Any] = {"start_up": False, "head": FULL.head, "volume": (512, 512, 128), "oct_steps": 1200}
+_PAPER_NETWORK = {"widths": "64,128,256,512,1024", "dropout": 0.2}
+
+
+class Bench:
+    def __init__(self, folder: Path, mode: Mode) -> None:
+        self.folder = folder
+        self.full = mode is FULL
+        self.mode = replace(mode, mra_steps=FULL.mra_steps, **_ON_A_GPU) if DEVICE == "cuda" else mode
+
+    def cases(self, kind: str, shape: Sequence[int], splits: Sequence[str] = ("test",)) -> Path:
+        path = self.folder / "scans" / f"{kind}_{size_of(shape)}_{len(splits)}" / "cases.csv"
+        if not path.exists():
+            apart(partial(write_cases, path, kind, shape, splits))
+        return path
+
+    def training_cases(self, bundle: str) -> Path:
+        if bundle == MRA:
+            return self.cases("heads", (144, 144, 80), ["train"] * 5 + ["val"])
+        return self.cases("eyes", (256, 256, 12), ["train"] * 15 + ["val"])
+
+    def trained(self, bundle: str, steps: int, **options: Any) -> Path:
+        options = {"epochs": 2, "steps_per_epoch": steps // 2, "val_interval": 2} | options
+        if bundle == MRA:
+            options |= {"stages": 1, "val_samples": 1}  # Stage 2 changes the weights, and not the work.
+        folder = self.folder / "models" / f"{bundle}_{digest(options)[:8]}"
+        if not (folder / "model.json").exists():
+            print(f"Training {bundle} for {steps} steps" if steps > 10 else "", end="\r", flush=True)
+            apart(Command("uqseg", ["train", bundle, self.training_cases(bundle)], options | {"model_dir": folder}))
+        return folder
+
+    def model(self, bundle: str) -> Path:
+        """MRA's default network; and OCT's `small` one, or on a GPU the paper's."""
+        if bundle == MRA:
+            return self.trained(MRA, self.mode.mra_steps, batch_size=1, learning_rate=0.02)
+        sizes: dict[str, Any] = _PAPER_NETWORK if DEVICE == "cuda" else {"preset": "small"}
+        return self.trained(OCT, self.mode.oct_steps, **sizes)
+
+    def ours(self, verb: str, bundle: str, cases: Path, out: str, **options: Any) -> Command:
+        return Command("uqseg", [verb, bundle, cases], self._options(bundle, out, options), self.mode.start_up)
+
+    def rival(self, bundle: str, cases: Path, **options: Any) -> Command:
+        return Command("benchmarks.stock", [bundle, cases], self._options(bundle, "stock", options), self.mode.start_up)
+
+    def _options(self, bundle: str, out: str, options: Mapping[str, Any]) -> dict[str, Any]:
+        model = options.get("model_dir") or self.model(bundle)
+        return {**options, "model_dir": model, "output_dir": self.folder / "out" / out}
+
+    def time(self, *jobs: Job) -> list[Run]:
+        return in_turn(jobs, self.mode.patience)
+
+    @cached_property
+    def rate(self) -> float:
+        return apart(partial(best_rate, DEVICE)).result
+
+    def floor(self, command: Command) -> float:
+        """The seconds that a command's arithmetic alone would take. It runs once more to be counted."""
+        return apart(partial(operations, replace(command, start_up=False))).result / self.rate
+
+
+def size_of(shape: Sequence[int]) -> str:
+    return "x".join(map(str, shape))

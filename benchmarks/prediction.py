@@ -1,0 +1,80 @@
+"""`uqseg predict`, from file to files."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uqseg.data.formats import read_scan
+
+from .bench import Bench, size_of
+from .measure import Command
+from .rows import Row
+from .stock import MRA, OCT, WINDOW
+
+
+def head_rows(bench: Bench) -> Iterator[Row]:
+    cases = bench.cases("heads", bench.mode.head)
+    yield from _with_and_without_skipping(bench, f"MRA head, {size_of(bench.mode.head)}", MRA, cases, target=5)
+
+
+def volume_rows(bench: Bench) -> Iterator[Row]:
+    cases = bench.cases("half_wet_eyes", bench.mode.volume)
+    for method in ("mc_dropout", "tta"):
+        name = f"OCT volume, {size_of(bench.mode.volume)}, {method}, 30 samples"
+        yield from _with_and_without_skipping(bench, name, OCT, cases, target=4, method=method)
+
+
+def _with_and_without_skipping(
+    bench: Bench, name: str, bundle: str, cases: Path, target: float, **options: Any
+) -> Iterator[Row]:
+    commands = {
+        "default settings": bench.ours("predict", bundle, cases, "default", **options),
+        "no skipping": bench.ours("predict", bundle, cases, "whole", skip_work=False, **options),
+    }
+    stock = bench.rival(bundle, cases, **options)
+    *runs, rival = bench.time(*commands.values(), stock)
+    for (how, command), run, wanted in zip(commands.items(), runs, (target, None), strict=True):
+        floor = {"floor_s": bench.floor(command)} if wanted or bench.full else {}
+        yield Row.timed(f"{name}, {how}", run, rival, wanted, **floor, **_agreement(command, stock))
+
+
+def method_rows(bench: Bench) -> Iterator[Row]:
+    """The other methods and backbones, with `small` networks. These are hardly trained, so nothing is skipped."""
+    eye = bench.cases("eyes", (512, 496, 16 if bench.full else 2))
+    head = bench.cases("heads", bench.mode.windows if bench.full else WINDOW)
+    samples = 20 if bench.full else 4
+    oct_networks: dict[str, Any] = {"method": "ensemble", "members": 2}
+    mra_networks: dict[str, Any] = {"method": "ensemble", "members": 3}
+    plan: list[tuple[str, str, dict[str, Any]]] = [
+        *((OCT, method, oct_networks) for method in ("baseline", "ensemble", "dropout_ensemble")),
+        *((OCT, method, {"method": method}) for method in ("loss_attenuation", "error_prediction")),
+        *((MRA, method, mra_networks) for method in ("baseline", "tta", "ensemble")),
+        *((MRA, "efficient_ensemble", {"backbone": name}) for name in ("unet", "deepvesselnet", "half_unet")),
+    ]
+    for bundle, method, training in plan:
+        backbone = training.get("backbone", "")
+        if backbone and not bench.full and backbone != "unet":
+            samples = 2
+        options = {"model_dir": bench.trained(bundle, 2, preset="small", **training), "method": method}
+        options["samples"] = samples
+        cases, window = (head, {"window": ",".join(map(str, WINDOW))}) if bundle == MRA else (eye, {})
+        command = bench.ours("predict", bundle, cases, "whole", skip_work=False, **options, **window)
+        ours, rival = bench.time(command, bench.rival(bundle, cases, **options))
+        name = f"{bundle} {method} {backbone}".strip()
+        yield Row.timed(
+            f"{name}, {cases.parent.name.split('_')[-2]}, up to {samples} samples, no skipping", ours, rival
+        )
+
+
+def _agreement(*commands: Command) -> dict[str, float]:
+    masks, maps = (
+        [read_scan(command.options["output_dir"] / "scan0" / f"{name}.nii.gz").voxels for command in commands]
+        for name in ("segmentation", "uncertainty")
+    )
+    sizes = sum(map(np.count_nonzero, masks))
+    return {
+        "mask_dice": 2 * np.count_nonzero((masks[0] == masks[1]) & (masks[0] > 0)) / sizes if sizes else 1,
+        "mean_entropy_difference": float(np.abs(maps[0] - maps[1]).mean()),
+    }
