@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from uqseg.training.augment import sometimes, uniform
+from uqseg.training.augment import change, pick, uniform
 
 
 @dataclass
@@ -17,13 +17,16 @@ class Motion:
     prob: float = 0.2
 
     def __call__(self, image: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
+        return change(image, pick(image, self.prob), self._moved), label
+
+    def _moved(self, image: Tensor) -> Tensor:
         length = image.shape[2]
         frequency = torch.fft.rfftfreq(length, device=image.device).view(-1, 1, 1)
         # The centre of k-space stays, and with it the vessels stay under their label.
         late = frequency > uniform(image, 0.15, 0.4)
-        shift = uniform(image, -self.voxels, self.voxels) * sometimes(image, self.prob)
+        shift = uniform(image, -self.voxels, self.voxels)
         phase = torch.exp(-2j * math.pi * frequency * shift * late)
-        return torch.fft.irfft(torch.fft.rfft(image, dim=2) * phase, length, dim=2), label
+        return torch.fft.irfft(torch.fft.rfft(image, dim=2) * phase, length, dim=2)
 
 
 @dataclass
@@ -33,9 +36,11 @@ class SuppressBackground:
     prob: float = 0.15
 
     def __call__(self, image: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
+        return change(image, pick(image, self.prob), self._suppressed), label
+
+    def _suppressed(self, image: Tensor) -> Tensor:
         floor = uniform(image, 0.15, 0.4)
-        suppressed = (image - floor).clamp_min(0) / (1 - floor)
-        return torch.where(sometimes(image, self.prob), suppressed, image), label
+        return (image - floor).clamp_min(0) / (1 - floor)
 
 
 @dataclass
@@ -45,6 +50,8 @@ class Air:
     prob: float = 0.03
 
     def __call__(self, image: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
-        chosen = sometimes(image, self.prob)
-        air = torch.rand_like(image) * uniform(image, -0.08, 0.08).clamp_min(0)
-        return torch.where(chosen, air, image), label * ~chosen
+        picked = pick(image, self.prob)
+        return change(image, picked, self._air), change(label, picked, torch.zeros_like)
+
+    def _air(self, image: Tensor) -> Tensor:
+        return torch.rand_like(image) * uniform(image, -0.08, 0.08).clamp_min(0)

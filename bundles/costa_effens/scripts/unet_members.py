@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu_
 
@@ -17,7 +18,7 @@ class UNetMembers(nn.Module):
     """Gives each member's vessel logit minus its background logit, (1, 1, x, y, z), without gradients.
 
     - Members whose first picks are equal share those layers' outputs.
-    - A decoder layer is linear in the skip connection, so that half depends only on the encoder's picks and its own.
+    - The last layer is linear in its skip connection, so that half depends only on the first pick and the last.
     - Instance norm cancels the biases before it.
 
     It holds a copy of the weights, so make it again after they change.
@@ -29,57 +30,46 @@ class UNetMembers(nn.Module):
         self._bottom = len(layers) // 2
         self._eps = next(part.eps for part in selector.modules() if isinstance(part, nn.InstanceNorm3d))
         self._slope = next(part.negative_slope for part in selector.modules() if isinstance(part, nn.LeakyReLU))
-        self._encoder = [[channels_last(c.weight.detach()) for c in copies] for copies in layers[: self._bottom + 1]]
-        self._biases = [copy.bias.detach().diff() for copy in layers[-1]]
-        self._decoder = {}
-        for layer in range(self._bottom + 1, len(layers)):
-            skipped = layers[self._skip_of(layer)][0].out_channels
-            arrange = _margin_kernel if layer == len(layers) - 1 else channels_last
-            self._decoder[layer] = [
-                [arrange(half) for half in copy.weight.detach().tensor_split([skipped])] for copy in layers[layer]
-            ]
+        self._kernels = [[channels_last(copy.weight.detach()) for copy in copies] for copies in layers[:-1]]
+        self._last = [
+            (*map(cell_kernel, copy.weight.detach().diff(dim=1).chunk(2)), copy.bias.detach().diff())
+            for copy in layers[-1]
+        ]
 
-    def forward(self, batch: Tensor) -> Tensor:
+    def forward(self, window: Tensor) -> Tensor:
         """The first sub-model, which is the whole of a deterministic network."""
-        return next(self.members(batch, [(0,) * (2 * self._bottom + 1)]))
+        return next(self.members(window, [(0,) * (2 * self._bottom + 1)]))
 
-    def members(self, batch: Tensor, members: Sequence[Picks]) -> Iterator[Tensor]:
-        last_use = {key: index for index, picks in enumerate(members) for key in self._keys(picks)}
-        kept: dict[Any, Tensor] = {(): batch}
+    def members(self, window: Tensor, members: Sequence[Picks]) -> Iterator[Tensor]:
+        # A layer's output is kept under the picks up to it, until no later member needs it.
+        last_use = {
+            key: index
+            for index, picks in enumerate(members)
+            for key in (_skip_key(picks), *(picks[:end] for end in range(len(picks))))
+        }
+        kept: dict[Any, Tensor] = {(): window}
         for index, picks in enumerate(members):
-            margin = self._member(picks, kept)
+            for layer in range(len(self._kernels)):
+                if picks[: layer + 1] not in kept:
+                    kept[picks[: layer + 1]] = self._layer(layer, picks, kept)
+            margin = self._margin(picks, kept)
             kept = {key: value for key, value in kept.items() if last_use[key] > index}
             yield margin
 
-    def _skip_of(self, layer: int) -> int:
-        return 2 * self._bottom - layer
+    def _layer(self, layer: int, picks: Picks, kept: dict[Any, Tensor]) -> Tensor:
+        features, kernel = kept[picks[:layer]], self._kernels[layer][picks[layer]]
+        if layer <= self._bottom:
+            output = convolve(features, kernel, stride=1 if layer == self._bottom else 2)
+        else:
+            output = enlarge(torch.cat([kept[picks[: 2 * self._bottom - layer + 1]], features], 1), kernel)
+        return leaky_relu_(instance_norm_(output, self._eps), self._slope)
 
-    def _skip_key(self, picks: Picks, layer: int) -> tuple[Picks, int]:
-        return picks[: self._skip_of(layer) + 1], picks[layer]
-
-    def _keys(self, picks: Picks) -> list[Any]:
-        """A layer's output is known by the picks up to it."""
-        return [*(picks[:end] for end in range(len(picks))), *(self._skip_key(picks, layer) for layer in self._decoder)]
-
-    def _member(self, picks: Picks, kept: dict[Any, Tensor]) -> Tensor:
-        last = len(picks) - 1
-        for layer, pick in enumerate(picks[:last]):
-            if picks[: layer + 1] in kept:
-                continue
-            if layer <= self._bottom:
-                output = convolve(kept[picks[:layer]], self._encoder[layer][pick], stride=1 + (layer < self._bottom))
-            else:
-                output = self._both_halves(enlarge, picks, layer, kept)
-            kept[picks[: layer + 1]] = leaky_relu_(instance_norm_(output, self._eps), self._slope)
-        return spread_cells(self._both_halves(convolve, picks, last, kept).float().add_(self._biases[picks[last]]))
-
-    def _both_halves(self, operation: Any, picks: Picks, layer: int, kept: dict[Any, Tensor]) -> Tensor:
-        for_skip, for_below = self._decoder[layer][picks[layer]]
-        key = self._skip_key(picks, layer)
-        if key not in kept:
-            kept[key] = operation(kept[key[0]], for_skip)
-        return operation(kept[picks[:layer]], for_below).add_(kept[key])
+    def _margin(self, picks: Picks, kept: dict[Any, Tensor]) -> Tensor:
+        for_skip, for_below, bias = self._last[picks[-1]]
+        if _skip_key(picks) not in kept:
+            kept[_skip_key(picks)] = convolve(kept[picks[:1]], for_skip).float().add_(bias)
+        return spread_cells(convolve(kept[picks[:-1]], for_below).float().add_(kept[_skip_key(picks)]))
 
 
-def _margin_kernel(kernel: Tensor) -> Tensor:
-    return cell_kernel(kernel.diff(dim=1))
+def _skip_key(picks: Picks) -> tuple[str, int, int]:
+    return "skip", picks[0], picks[-1]

@@ -54,7 +54,7 @@ skips: {_target_: uqseg.options.as_flag, value: "@skip_work"}
 skipping:
   _target_: uqseg.sampling.skipping.Skipping
   below: "@skip_below"
-  context: $min(@model.patch_size) // 4 # as little as a training patch may have around its fluid
+  context: $min(@model.patch_size) // 5 # a network learns to use context in proportion to its patches
   least_share: "@skip_from"
 inferer:
   _target_: uqseg.sampling.inferer.SamplingInferer

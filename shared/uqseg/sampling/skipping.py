@@ -23,12 +23,12 @@ _MOST_OF_A_TILE = 0.8  # Parts that add up to more are no faster than the whole.
 
 @dataclass(frozen=True)
 class Skipping:
-    """A tile's first samples are its scouts. Where they find nothing, their mean stands for the other samples.
+    """A tile's first samples are its scouts. Where the samples so far find nothing, their mean stands for the rest.
 
     Args:
-        below: the scouts find something where their mean foreground probability reaches this. It is averaged over
+        below: samples find something where their mean foreground probability reaches this. It is averaged over
             3x3 pixels, since dropout strews lone pixels over the background.
-        context: the other samples of a slice see only boxes around what was found, with this many pixels more.
+        context: the later samples of a slice see only boxes around what was found, with this many pixels more.
             With None they see the whole tile, as a network with instance norm must.
         least_share: a scan with less foreground than this is sampled whole, since stray pixels decide its score.
         crop: from an image (channels, *grid) to the box outside which all is certain background.
@@ -46,27 +46,22 @@ class Skipping:
         return any(total >= self.least_share * voxels for total in accumulate(counts, initial=0))
 
     def samples(self, stream: Iterator[Tensor | Sample], draw: Draw, count: int, least_scouts: int) -> Iterator[Sample]:
-        """A tile's `count` samples."""
-        scouts, total = min(max(self.scouts, least_scouts), count), torch.zeros(())
-        for _ in range(scouts):
-            sample = draw(stream.__next__)
+        """A tile's `count` samples. What is sampled is chosen again each time that their number has doubled."""
+        make: Callable[[], Sample] = partial(draw, stream.__next__)
+        total, choose_at = torch.zeros(()), max(self.scouts, least_scouts)
+        for index in range(count):
+            if index == choose_at:
+                mean, choose_at = total / index, 2 * index
+                found = avg_pool2d(foreground(mean), 3, 1, 1, count_include_pad=False) >= self.below
+                if not found.any():
+                    yield from [Sample(mean)] * (count - index)
+                    return
+                make = partial(draw, stream.__next__)
+                if isinstance(stream, Stream) and (parts := self._parts(found.cpu().numpy(), stream.size_multiple)):
+                    make = partial(next, _patched(mean, parts, stream, draw))
+            sample = make()
             total = total + sample.probabilities
             yield sample
-        if scouts == count:
-            return
-        mean = total / scouts
-        found = avg_pool2d(foreground(mean), 3, 1, 1, count_include_pad=False) >= self.below
-        if not found.any():
-            yield from [Sample(mean)] * (count - scouts)
-        elif isinstance(stream, Stream) and (parts := self._parts(found.cpu().numpy(), stream.size_multiple)):
-            crops = [stream.batch[(part.rows, slice(None), *part.seen)] for part in parts]
-            for step in stream.steps:
-                whole = mean.clone()
-                for part, crop in zip(parts, crops, strict=True):
-                    whole[(part.rows, slice(None), *part.used)] = draw(partial(step, crop)).probabilities[part.inside]
-                yield Sample(whole)
-        else:
-            yield from (draw(stream.__next__) for _ in range(count - scouts))
 
     def _parts(self, found: np.ndarray, size_multiple: int) -> list["_Part"]:
         """Empty if the whole tile should be sampled."""
@@ -94,6 +89,16 @@ class _Part:
     def inside(self) -> Box:
         pairs = zip(self.used, self.seen, strict=True)
         return (slice(None), slice(None), *(slice(a.start - b.start, a.stop - b.start) for a, b in pairs))
+
+
+def _patched(mean: Tensor, parts: list[_Part], stream: Stream, draw: Draw) -> Iterator[Sample]:
+    """The stream's next samples, made for the parts alone and set into the mean."""
+    crops = [stream.batch[(part.rows, slice(None), *part.seen)] for part in parts]
+    for step in stream.steps:
+        whole = mean.clone()
+        for part, crop in zip(parts, crops, strict=True):
+            whole[(part.rows, slice(None), *part.used)] = draw(partial(step, crop)).probabilities[part.inside]
+        yield Sample(whole)
 
 
 def _clusters(mask: np.ndarray, box: Box, gap: int) -> list[Box]:

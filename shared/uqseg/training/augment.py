@@ -40,6 +40,19 @@ def sometimes(batch: Tensor, prob: float) -> Tensor:
     return uniform(batch, 0, 1) < prob
 
 
+def pick(batch: Tensor, prob: float) -> list[int]:
+    """The indices of some patches. They are drawn on the CPU, which then need not wait for a GPU."""
+    return (torch.rand(len(batch), device="cpu") < prob).nonzero()[:, 0].tolist()
+
+
+def change(batch: Tensor, picked: list[int], how: Callable[[Tensor], Tensor]) -> Tensor:
+    """The batch with its picked patches changed. The others cost nothing."""
+    if not picked:
+        return batch
+    changed = dict(zip(picked, how(torch.stack([batch[index] for index in picked])), strict=True))
+    return torch.stack([changed.get(index, patch) for index, patch in enumerate(batch)])
+
+
 @dataclass
 class Mirror:
     """Mirrors each of the given spatial axes with probability `prob`."""
@@ -48,9 +61,9 @@ class Mirror:
     prob: float = 0.5
 
     def __call__(self, image: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
-        for axis in self.axes:
-            chosen = sometimes(image, self.prob)
-            image, label = (torch.where(chosen, batch.flip(axis + 2), batch) for batch in (image, label))
+        picked = {axis + 1: pick(image, self.prob) for axis in self.axes}
+        flips = [[axis for axis in picked if index in picked[axis]] for index in range(len(image))]
+        image, label = (torch.stack(list(map(torch.flip, batch, flips))) for batch in (image, label))
         return image, label
 
 
@@ -62,8 +75,10 @@ class Gamma:
     prob: float = 0.5
 
     def __call__(self, image: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
-        power = self.limit ** (uniform(image, -1, 1) * sometimes(image, self.prob))
-        return image.abs().clamp_min(1e-6).log().mul(power).exp().copysign(image), label
+        return change(image, pick(image, self.prob), self._power), label
+
+    def _power(self, image: Tensor) -> Tensor:
+        return image.abs().clamp_min(1e-6).log().mul(self.limit ** uniform(image, -1, 1)).exp().copysign(image)
 
 
 @dataclass
@@ -85,8 +100,10 @@ class Noise:
     prob: float = 0.5
 
     def __call__(self, image: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
-        sigma = uniform(image, 0, self.sigma) * sometimes(image, self.prob)
-        return image.addcmul(torch.randn_like(image), sigma), label
+        return change(image, pick(image, self.prob), self._noisy), label
+
+    def _noisy(self, image: Tensor) -> Tensor:
+        return image.addcmul(torch.randn_like(image), uniform(image, 0, self.sigma))
 
 
 @dataclass
@@ -96,6 +113,9 @@ class Blur:
     prob: float = 0.25
 
     def __call__(self, image: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
+        return change(image, pick(image, self.prob), self._blurred), label
+
+    def _blurred(self, image: Tensor) -> Tensor:
         mode = "bilinear" if image.ndim == 4 else "trilinear"
         coarse = interpolate(interpolate(image, scale_factor=0.5, mode=mode), image.shape[2:], mode=mode)
-        return image.lerp(coarse, uniform(image, 0, 1) * sometimes(image, self.prob)), label
+        return image.lerp(coarse, uniform(image, 0, 1))
