@@ -35,10 +35,12 @@ class Mode:
     oct_steps: int
 
 
-QUICK = Mode("quick", False, 8, (224, 128, 80), (224, 224, 100), (512, 496, 8), mra_steps=90, oct_steps=400)
-FULL = Mode("full", True, 100, (224, 224, 80), (512, 512, 100), (512, 496, 49), mra_steps=600, oct_steps=1200)
+QUICK = Mode("quick", False, 8, (224, 128, 80), (224, 224, 100), (512, 496, 6), mra_steps=70, oct_steps=800)
+FULL = Mode("full", True, 100, (224, 224, 80), (512, 512, 100), (512, 496, 49), mra_steps=800, oct_steps=1500)
 MODES = {mode.name: mode for mode in (QUICK, FULL)}
 _ON_A_GPU: dict[str, Any] = {"start_up": False, "head": FULL.head, "volume": (512, 512, 128), "oct_steps": 1200}
+# Stage 2 changes the weights and not the work, and the heads that are timed have IXI's voxels.
+BRIEF_MRA = {"stages": 1, "val_samples": 1, "val_share": 0.05, "test_share": 0, "voxel_size": "0.47,0.47,0.8"}
 _PAPER_NETWORK = {"widths": "64,128,256,512,1024", "dropout": 0.2}
 
 
@@ -55,15 +57,20 @@ class Bench:
         return path
 
     def training_cases(self, bundle: str) -> Path:
-        if bundle == MRA:
-            return self.cases("heads", (144, 144, 80), ["train"] * 5 + ["val"])
-        return self.cases("eyes", (256, 256, 12), ["train"] * 15 + ["val"])
+        if bundle == OCT:
+            return self.cases("eyes", (256, 256, 12), ["train"] * 15 + ["val"])
+        scans, shape = (16, (224, 224, 100)) if self.full else (4, (160, 160, 100))
+        folder = self.folder / "scans" / f"centres_{size_of(shape)}_{scans}"
+        if not folder.exists():
+            options = {"scans": scans, "shape": ",".join(map(str, shape)), "seed": 2027, "unlabelled": 0}
+            apart(Command("uqseg", ["simulate", MRA, folder], options))
+        return folder
 
     def trained(self, bundle: str, steps: int, **options: Any) -> Path:
         options = {"epochs": 2, "steps_per_epoch": steps // 2, "val_interval": 2} | options
         if bundle == MRA:
-            options |= {"stages": 1, "val_samples": 1}  # Stage 2 changes the weights, and not the work.
-        folder = self.folder / "models" / f"{bundle}_{digest(options)[:8]}"
+            options |= BRIEF_MRA
+        folder = self.folder / "models" / f"{bundle}_{digest([options, self.full])[:8]}"
         if not (folder / "model.json").exists():
             print(f"Training {bundle} for {steps} steps" if steps > 10 else "", end="\r", flush=True)
             apart(Command("uqseg", ["train", bundle, self.training_cases(bundle)], options | {"model_dir": folder}))
@@ -74,6 +81,8 @@ class Bench:
         if bundle == MRA:
             return self.trained(MRA, self.mode.mra_steps, batch_size=1, learning_rate=0.02)
         sizes: dict[str, Any] = _PAPER_NETWORK if DEVICE == "cuda" else {"preset": "small"}
+        if DEVICE == "cpu" and not self.full:
+            sizes |= {"batch_size": 4, "patch_size": "96,96"}
         return self.trained(OCT, self.mode.oct_steps, **sizes)
 
     def ours(self, verb: str, bundle: str, cases: Path, out: str, **options: Any) -> Command:
@@ -100,3 +109,7 @@ class Bench:
 
 def size_of(shape: Sequence[int]) -> str:
     return "x".join(map(str, shape))
+
+
+def size_in(cases: Path) -> str:
+    return cases.parent.name.split("_")[-2]

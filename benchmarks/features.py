@@ -19,7 +19,7 @@ from uqseg.model import open_model
 from uqseg.results.pictures import data_url, draw
 from uqseg.workflows import open_workflow
 
-from .bench import Bench
+from .bench import Bench, size_in
 from .rows import Row
 from .stock import MRA, OCT, preprocessing
 
@@ -31,7 +31,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     yield Row("Start-up and exit", ours.seconds, rival.seconds)
     eye = bench.cases("eyes", (512, 1024, 128) if bench.full else (512, 496, 8))
     for bundle, cases, method in ((OCT, eye, "baseline"), (MRA, bench.cases("heads", bench.mode.head), None)):
-        size, model = f"{bundle}, {cases.parent.name.split('_')[-2]}", bench.model(bundle)
+        size, model = f"{bundle}, {size_in(cases)}", bench.model(bundle)
         (steps,) = bench.time(partial(_steps, bundle, cases.with_name("scan0.nii.gz"), model))
         for step, (seconds, reference) in steps.result.items():
             yield Row(f"{step}, {size}", seconds, reference)

@@ -1,6 +1,7 @@
 """`uqseg predict`, from file to files."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,8 @@ import numpy as np
 
 from uqseg.data.formats import read_scan
 
-from .bench import Bench, size_of
-from .measure import Command
+from .bench import QUICK, Bench, size_in, size_of
+from .measure import Command, in_turn
 from .rows import Row
 from .stock import MRA, OCT, WINDOW
 
@@ -42,9 +43,7 @@ def _with_and_without_skipping(
 
 def method_rows(bench: Bench) -> Iterator[Row]:
     """The other methods and backbones, with `small` networks. These are hardly trained, so nothing is skipped."""
-    eye = bench.cases("eyes", (512, 496, 16 if bench.full else 2))
-    head = bench.cases("heads", bench.mode.windows if bench.full else WINDOW)
-    samples = 20 if bench.full else 4
+    eye, head, samples = bench.cases("eyes", (512, 496, 24)), bench.cases("heads", (224, 224, 80)), 8
     oct_networks: dict[str, Any] = {"method": "ensemble", "members": 2}
     mra_networks: dict[str, Any] = {"method": "ensemble", "members": 3}
     plan: list[tuple[str, str, dict[str, Any]]] = [
@@ -55,17 +54,14 @@ def method_rows(bench: Bench) -> Iterator[Row]:
     ]
     for bundle, method, training in plan:
         backbone = training.get("backbone", "")
-        if backbone and not bench.full and backbone != "unet":
-            samples = 2
         options = {"model_dir": bench.trained(bundle, 2, preset="small", **training), "method": method}
         options["samples"] = samples
         cases, window = (head, {"window": ",".join(map(str, WINDOW))}) if bundle == MRA else (eye, {})
         command = bench.ours("predict", bundle, cases, "whole", skip_work=False, **options, **window)
-        ours, rival = bench.time(command, bench.rival(bundle, cases, **options))
+        # Start-up would drown such short runs.
+        commands = (replace(one, start_up=False) for one in (command, bench.rival(bundle, cases, **options)))
         name = f"{bundle} {method} {backbone}".strip()
-        yield Row.timed(
-            f"{name}, {cases.parent.name.split('_')[-2]}, up to {samples} samples, no skipping", ours, rival
-        )
+        yield Row.timed(f"{name}, {size_in(cases)}, no skipping or start-up", *in_turn(list(commands), QUICK.patience))
 
 
 def _agreement(*commands: Command) -> dict[str, float]:

@@ -38,8 +38,8 @@ def large_scan_rows(bench: Bench) -> Iterator[Row]:
 
 
 def case_rows(bench: Bench) -> Iterator[Row]:
-    few = 10 if bench.full else 3
-    for bundle, kind, shape in ((OCT, "eyes", (256, 256, 2)), (MRA, "heads", (64, 64, 32))):
+    few = 10 if bench.full else 2
+    for bundle, kind, shape in ((OCT, "eyes", (256, 256, 1)), (MRA, "heads", (64, 64, 32))):
         many = bench.cases(kind, shape, ["test"] * 10 * few)
         with many.open(newline="") as stream:
             write_csv(many.with_name("few.csv"), list(csv.DictReader(stream))[:few])

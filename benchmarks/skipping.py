@@ -2,7 +2,8 @@
 
     python -m benchmarks.skipping BUNDLE DATA --model_dir MODEL [--KEY VALUE ...]
 
-Options go to `uqseg evaluate`. `--reseeded True` adds the full computation with another seed, to show what chance does.
+Options go to `uqseg evaluate`. `--control '{seed: 1}'` adds the full computation with those options changed, which
+shows what chance does.
 """
 
 import time
@@ -23,11 +24,11 @@ from uqseg.workflows import run_workflow
 _SEEN = 0.1  # A piece that keeps this probability was sampled, and only fell on the other side of the threshold.
 
 
-def compare(bundle: str, data: Any, output_dir: Any = "runs/skipping", reseeded: bool = False, **options: Any) -> None:
+def compare(bundle: str, data: Any, output_dir: Any = "runs/skipping", control: Any = None, **options: Any) -> None:
     process.tune()
     runs: dict[str, dict[str, Any]] = {"full": {"skip_work": False}, "skipping": {"skip_work": True}}
-    if reseeded:
-        runs["reseeded"] = {"skip_work": False, "seed": options.get("seed", 0) + 1}
+    if control:
+        runs["control"] = {"skip_work": False, **control}
     lines = []
     for name, own in runs.items():
         out, started = Path(output_dir, name), time.perf_counter()
@@ -57,8 +58,10 @@ def differences(full: Path, other: Path, bundle: str) -> dict[str, Any]:
                 "unseen": count - _reached(first, foreground >= _SEEN),
             }
         )
+    sensitivities = (scores["sensitivity"] for case in cases.values() for scores in case["classes"].values())
     return {
         "Dice": mean_of(case["dice"] for case in cases.values()),
+        "sensitivity": mean_of(sensitivities),
         "AUROC": mean_of(case["error_detection"].get("entropy", {}).get("auroc") for case in cases.values()),
         "Spearman": stats.spearmanr(*scores).statistic,
         **pieces,

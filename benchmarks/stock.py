@@ -20,8 +20,9 @@ from monai.inferers import SliceInferer, SlidingWindowInferer
 from monai.networks import one_hot
 from torch import Tensor, nn
 
+from uqseg.dropout import Dropout
 from uqseg.model import Model, open_model
-from uqseg.network import Dropout, members_of
+from uqseg.network import members_of
 from uqseg.sampling.augmentations import Flip, mirror_images
 
 OCT, MRA = "retouch_uq", "costa_effens"

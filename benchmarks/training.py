@@ -15,10 +15,10 @@ from torch import nn
 from uqseg import process
 from uqseg.bundles import find_bundle
 from uqseg.configs import find_overlay
-from uqseg.network import Dropout
+from uqseg.dropout import Dropout
 from uqseg.workflows import open_workflow
 
-from .bench import Bench
+from .bench import BRIEF_MRA, Bench
 from .floor import clock
 from .measure import apart
 from .rows import Row
@@ -26,7 +26,7 @@ from .stock import DEVICE, MRA, OCT
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    plan = [(OCT, "small", 8), (MRA, "small", 60)]
+    plan = [(OCT, "small", 12 if bench.full else 4), (MRA, "small", 100 if bench.full else 30)]
     if bench.full or DEVICE == "cuda":
         plan += [(bundle, "default", 20 if DEVICE == "cuda" else 2) for bundle in (OCT, MRA)]
     for bundle, preset, steps in plan:
@@ -41,7 +41,7 @@ def _steps(bundle: str, cases: Path, preset: str, steps: int) -> dict[str, float
     process.tune()
     root = find_bundle(bundle)
     options: dict[str, Any] = {"dataset_dir": cases, "epochs": 4, "val_interval": 4, "steps_per_epoch": steps}
-    options |= {"stages": 1, "val_samples": 1} if bundle == MRA else {}
+    options |= BRIEF_MRA | {"voxel_size": "native"} if bundle == MRA else {}
     times: dict[str, list[float]] = {"whole": [], "bare": [], "stock": []}
     with TemporaryDirectory() as folder:
         overlays = [] if preset == "default" else [find_overlay(root, preset)]

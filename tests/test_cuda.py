@@ -2,17 +2,21 @@ import numpy as np
 import pytest
 import torch
 
+from bundles.costa_effens.scripts import EfficientEnsemble, VesselEnsemble
 from tests.helpers import read_json, voxels
+from uqseg.sampling.inferer import SamplingInferer
+from uqseg.sampling.tiling import Windows
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
-def test_the_default_is_cuda_with_amp_and_agrees_with_float32(model, tmp_path):
-    mixed = model.run("predict", model.one_scan, tmp_path / "mixed", probabilities=True, samples=200)
+@pytest.mark.parametrize(("options", "amp"), [({}, True), ({"amp": "bf16"}, "bf16")], ids=["fp16", "bf16"])
+def test_the_default_is_cuda_and_mixed_precision_agrees_with_float32(model, tmp_path, options, amp):
+    mixed = model.run("predict", model.one_scan, tmp_path / "mixed", probabilities=True, samples=200, **options)
     full = model.run("predict", model.one_scan, tmp_path / "full", probabilities=True, samples=200, amp="false")
 
     settings = read_json(next(mixed.glob("*/summary.json")))["settings"]
-    assert (settings["device"], settings["amp"]) == ("cuda", True)
+    assert (settings["device"], settings["amp"]) == ("cuda", amp)
     first, second = (voxels(next(out.glob("*/probabilities.nii.gz"))) for out in (mixed, full))
     assert np.abs(first - second).mean() < 0.01
 
@@ -20,3 +24,23 @@ def test_the_default_is_cuda_with_amp_and_agrees_with_float32(model, tmp_path):
 def test_a_model_trained_on_a_gpu_runs_on_the_cpu(model, tmp_path):
     out = model.run("predict", model.one_scan, tmp_path, device="cpu")
     assert read_json(next(out.glob("*/summary.json")))["settings"]["amp"] is False
+
+
+@pytest.mark.parametrize("megabytes", [8000, 60, 0], ids=["all fits", "a window fits", "nothing fits"])
+def test_the_ensemble_gives_the_cpus_result_with_any_amount_of_memory(megabytes, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    torch.manual_seed(0)
+    network, image = VesselEnsemble(widths=[4, 8]), torch.rand(1, 1, 256, 256, 96)
+    inferer = SamplingInferer(EfficientEnsemble(4, balanced=True), Windows((64, 64, 32)), amp=False)
+    (expected,) = inferer(image, network)
+    network.cuda()
+    torch.cuda.empty_cache()
+    allowed = torch.cuda.memory_reserved() + megabytes * 1e6
+    torch.cuda.set_per_process_memory_fraction(min(allowed / torch.cuda.mem_get_info()[1], 1.0))
+    try:
+        (estimate,) = inferer(image, network)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+
+    assert estimate.probabilities.is_cuda == (megabytes == 8000)
+    torch.testing.assert_close(estimate.probabilities.cpu(), expected.probabilities, atol=1e-4, rtol=0)

@@ -5,8 +5,8 @@ import torch
 
 from bundles.costa_effens.scripts import VesselEnsemble
 from bundles.retouch_uq.scripts import UNet
+from uqseg.dropout import Dropout
 from uqseg.errors import UqsegError
-from uqseg.network import Dropout
 from uqseg.runtime import Runtime
 
 
@@ -63,3 +63,12 @@ def test_placing_a_network_changes_neither_its_outputs_nor_its_gradients(backbon
         output = network(window)
         results.append([output, *torch.autograd.grad(output.square().mean(), list(network.parameters()))])
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-2)
+
+
+def test_dropout_masks_are_independent_from_pass_to_pass_and_follow_the_seed():
+    torch.manual_seed(0)
+    dropped = torch.stack([Dropout(0.2)(torch.ones(500)) == 0 for _ in range(400)]).float()
+    assert dropped.mean(0).std() == pytest.approx((0.2 * 0.8 / 400) ** 0.5, rel=0.15)
+    assert (dropped[1:] * dropped[:-1]).mean() == pytest.approx(0.04, abs=0.003)
+    torch.manual_seed(0)
+    assert torch.equal(Dropout(0.2)(torch.ones(500)) == 0, dropped[0].bool())

@@ -60,9 +60,15 @@ def spread_cells(cells: Tensor) -> Tensor:
 
 
 def instance_norm_(features: Tensor, eps: float) -> Tensor:
-    """Of (1, channels, x, y, z), without gradients. It may overwrite its input."""
+    """Of (batch, channels, x, y, z), without gradients. It may overwrite its input."""
     if features.is_cuda:
-        return functional.batch_norm(features, None, None, training=True, eps=eps)
+        # For one image it equals batch norm, which keeps the layout.
+        one = len(features) == 1
+        return (
+            functional.batch_norm(features, None, None, training=True, eps=eps)
+            if one
+            else functional.instance_norm(features, eps=eps)
+        )
     features = features.contiguous(memory_format=torch.channels_last_3d)
     mean, scale = _mean_and_scale(features, eps)
     return torch.addcmul(-mean * scale, features, scale, out=features)

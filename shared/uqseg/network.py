@@ -2,16 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from .errors import UqsegError
-
-_MASKS_IN_A_TABLE = 1 << 20
 
 
 class Network(nn.Module):
@@ -82,27 +78,3 @@ def members_of(network: nn.Module) -> list[nn.Module]:
 
 def for_sampling(network: nn.Module) -> nn.Module:
     return network.for_sampling() if isinstance(network, Network) else network
-
-
-class Dropout(nn.Dropout):
-    """`nn.Dropout` with cheaper masks on a CPU, where each is cut from a random place in a table of draws."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        if not self.training or self.p == 0:
-            return input
-        if input.is_cuda or torch.jit.is_scripting():
-            return nn.functional.dropout(input, self.p)
-        return input * self._scaled_mask(input)
-
-    @torch.jit.unused
-    def _scaled_mask(self, like: Tensor) -> Tensor:
-        table = _mask_table(self.p, 1 << (like.numel() - 1).bit_length())
-        strides = torch.empty_like(like, device="meta").stride()
-        return table.as_strided(like.shape, strides, int(torch.randint(_MASKS_IN_A_TABLE, ()))).to(like.dtype)
-
-
-@lru_cache(maxsize=16)
-def _mask_table(p: float, size: int) -> Tensor:
-    draws = np.random.default_rng(size).random(size + _MASKS_IN_A_TABLE, np.float32)
-    with torch.inference_mode(False):
-        return torch.from_numpy(draws).ge_(p).div_(1 - p)

@@ -134,8 +134,8 @@ def test_batch_norm_gives_way_to_instance_norm_and_says_so(caplog):
     assert "batch norm" in caplog.text
 
 
-def test_every_window_of_a_sample_uses_the_same_member(network):
-    passes = []
+def test_every_window_of_a_sample_uses_the_same_member():
+    passes, network = [], VesselEnsemble("half_unet", [2, 4])
     network.register_forward_hook(lambda *_: passes.append(network.selector.picks))
     SamplingInferer(EfficientEnsemble(5), Windows((8, 16, 16)))(IMAGE[:1], network)
     assert passes == passes[:5] * 3

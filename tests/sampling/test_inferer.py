@@ -157,3 +157,28 @@ def test_refusals(unet):
         SamplingInferer(Method(), Slices(), measures="varianse")
     with pytest.raises(UqsegError, match="not finite"):
         SamplingInferer(Method(), Slices())(image * torch.inf, unet)
+
+
+@pytest.mark.parametrize(("stretch", "size", "passes"), [(1, (16, 16, 16), 12), (1.3, (16, 16, 20), 6)])
+def test_an_axis_a_little_longer_than_the_window_is_taken_whole(stretch, size, passes):
+    network, shapes, image = nn.Conv3d(1, 2, 1), [], torch.randn(1, 1, 35, 28, 19)
+    network.register_forward_pre_hook(lambda _, inputs: shapes.append(inputs[0].shape[2:]))
+    (estimate,) = SamplingInferer(Method(), Windows((16, 16, 16), size_multiple=4, stretch=stretch))(image, network)
+    assert shapes == [size] * passes
+    torch.testing.assert_close(estimate.probabilities, network(image).softmax(1)[0])
+
+
+@pytest.mark.parametrize("failures", [1, 2])
+def test_running_out_of_gpu_memory_part_way_changes_no_result(unet, failures):
+    class Greedy(Slices):
+        left = failures
+
+        def tiles(self, image):
+            yield next(super().tiles(image))
+            if self.left:
+                self.left -= 1
+                raise torch.OutOfMemoryError
+
+    image = torch.rand(1, 1, 2, 16, 16)
+    first, second = (SamplingInferer(MCDropout(3), tiling)(image, unet)[0] for tiling in (Slices(), Greedy()))
+    assert torch.equal(first.probabilities, second.probabilities)

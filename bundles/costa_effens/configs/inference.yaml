@@ -60,11 +60,7 @@ methods:
 chosen_method: {_target_: uqseg.options.choose, option: method, name: "@method", table: "@methods"}
 correction: {_target_: scripts.CorrectByVarianced, threshold: "@variance_threshold"}
 skips: {_target_: uqseg.options.as_flag, value: "@skip_work"}
-skipping:
-  _target_: uqseg.sampling.skipping.Skipping
-  below: "@skip_below"
-  crop: "$None if @inferer#tiling.whole_volume else @head_box"
-head_box: {_target_: scripts.HeadBox, least: "@window"}
+skipping: {_target_: uqseg.sampling.skipping.Skipping, below: "@skip_below"}
 inferer:
   _target_: uqseg.sampling.inferer.SamplingInferer
   method: "@chosen_method"

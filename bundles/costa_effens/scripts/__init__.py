@@ -7,7 +7,6 @@ from .clean_up import CleanVesselsd
 from .common_start import CommonStart, common_epochs
 from .correction import CorrectByVarianced
 from .costa import costa_cases, simulate
-from .head_box import HeadBox
 from .loss import TwoStageLoss
 from .members import EfficientEnsemble
 from .paper_section import paper_section
@@ -22,7 +21,6 @@ __all__ = [
     "CommonStart",
     "CorrectByVarianced",
     "EfficientEnsemble",
-    "HeadBox",
     "LayerSelector",
     "Motion",
     "PrepareAngiogram",

@@ -15,7 +15,7 @@ Picks = tuple[int, ...]
 
 
 class UNetMembers(nn.Module):
-    """Gives each member's vessel logit minus its background logit, (1, 1, x, y, z), without gradients.
+    """Gives each member's vessel logit minus its background logit, (batch, 1, x, y, z), without gradients.
 
     - Members whose first picks are equal share those layers' outputs.
     - The last layer is linear in its skip connection, so that half depends only on the first pick and the last.
@@ -31,8 +31,9 @@ class UNetMembers(nn.Module):
         self._eps = next(part.eps for part in selector.modules() if isinstance(part, nn.InstanceNorm3d))
         self._slope = next(part.negative_slope for part in selector.modules() if isinstance(part, nn.LeakyReLU))
         self._kernels = [[channels_last(copy.weight.detach()) for copy in copies] for copies in layers[:-1]]
+        skipped = layers[0][0].out_channels
         self._last = [
-            (*map(cell_kernel, copy.weight.detach().diff(dim=1).chunk(2)), copy.bias.detach().diff())
+            (*map(cell_kernel, copy.weight.detach().diff(dim=1).tensor_split([skipped])), copy.bias.detach().diff())
             for copy in layers[-1]
         ]
 

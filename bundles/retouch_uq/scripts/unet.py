@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from uqseg.network import Dropout, Network
+from uqseg.dropout import Dropout
+from uqseg.network import Network
 
 from .folded import FoldedPair
 from .heads import HEADS

@@ -63,10 +63,9 @@ class Agreement:
             in_all += masks.amin(0).sum()
         return overlaps, in_all, in_all.new_tensor(held.shape[1])
 
-    def of_scan(self, outside: int = 0) -> dict[str, float]:
-        """`outside` counts the voxels in no tile, which are background in every sample."""
-        overlaps, in_all, in_any, voxels = (column.sum(0, keepdim=True) for column in self._columns())
-        return {name: value.item() for name, value in _disagreement(overlaps, in_all, in_any, voxels + outside).items()}
+    def of_scan(self) -> dict[str, float]:
+        totals = (column.sum(0, keepdim=True) for column in self._columns())
+        return {name: values.item() for name, values in _disagreement(*totals).items()}
 
     def of_slices(self) -> dict[str, list[float]]:
         return {name: values.tolist() for name, values in _disagreement(*self._columns()).items()}

@@ -1,10 +1,12 @@
 """Changes to a batch that test-time augmentation can undo on the network's output."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from torch import Tensor
+
+from .parts import Part
 
 
 class Invertible(Protocol):
@@ -16,6 +18,13 @@ class Invertible(Protocol):
 
     def invert(self, probabilities: Tensor, shape: Sequence[int]) -> Tensor:
         """Bring the output for a changed batch back to the batch's own grid, of this `shape`."""
+        ...
+
+
+@runtime_checkable
+class InvertibleInParts(Protocol):
+    def apply_to_part(self, batch: Tensor, size_multiple: int, part: Part) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """The piece of `apply`'s result that the part needs, and the way from its probabilities to the part's."""
         ...
 
 

@@ -42,27 +42,18 @@ class Estimate:
 class EstimateBuilder:
     """
     Args:
-        box: the part of the grid that the tiles were cut from. The rest is certain background.
         follow: note how each measure changes as samples are added.
         device: where the full-size results are held.
     """
 
     def __init__(
-        self,
-        grid: torch.Size,
-        samples: int,
-        measures: Collection[str],
-        *,
-        box: tuple[slice, ...],
-        follow: bool,
-        device: torch.device,
+        self, grid: torch.Size, samples: int, measures: Collection[str], *, follow: bool, device: torch.device
     ) -> None:
         self.grid = grid
         self.samples = samples
         self.measures = measures
-        self.box = box
         self.device = device
-        self._maps = {name: torch.zeros(grid, device=device) for name in measures}
+        self._maps = {name: torch.empty(grid, device=device) for name in measures}
         self._changes: dict[str, list[Tensor]] = {name: [] for name in measures if follow and samples > 1}
         self._latest: dict[str, Tensor] = {}
         self._accumulator = Accumulator(measures)
@@ -71,8 +62,7 @@ class EstimateBuilder:
     def add(self, tile: Tile, sample: Tensor, learned: Mapping[str, Tensor]) -> None:
         """Take the next sample (classes, *tile.box). A tile's samples all come before the next tile's."""
         if self._agreement is None:
-            self._mean = torch.zeros((class_count(sample), *self.grid), device=self.device)
-            self._mean[0] = 1
+            self._mean = torch.empty((class_count(sample), *self.grid), device=self.device)
             self._agreement = Agreement(self.samples, class_count(sample), sample.device, tile.sliced)
         self._agreement.add(self._accumulator.count, sample)
         self._accumulator.add(sample)
@@ -88,15 +78,15 @@ class EstimateBuilder:
         if self._accumulator.count == self.samples:
             self._agreement.finish_tile()
             mean = every_class(self._accumulator.mean.clamp_(0, 1))  # Blending weights add up to 1 only roughly.
-            self._mean[(slice(None), *self.box)][(slice(None), *tile.box)] = mean
+            self._mean[(slice(None), *tile.box)] = mean
             for name in self.measures:
                 self._store(name, tile, MEASURES[name](self._accumulator))
             self._accumulator = Accumulator(self.measures)
 
     def _store(self, name: str, tile: Tile, values: Tensor) -> None:
         if name not in self._maps:
-            self._maps[name] = torch.zeros(self.grid, device=self.device)
-        self._maps[name][self.box][tile.box] = values
+            self._maps[name] = torch.empty(self.grid, device=self.device)
+        self._maps[name][tile.box] = values
 
     def finish(self) -> Estimate:
         assert self._agreement is not None
@@ -105,7 +95,7 @@ class EstimateBuilder:
         measures = {"expected_dice": 1 - expected_dice(self._mean)}
         if self.samples == 1:
             return Estimate(self._mean, self._maps, measures["expected_dice"], "1 - expected Dice", measures)
-        measures = self._agreement.of_scan(outside=self.grid.numel() - self._mean[0][self.box].numel()) | measures
+        measures = self._agreement.of_scan() | measures
         return Estimate(
             self._mean,
             self._maps,

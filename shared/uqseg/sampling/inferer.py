@@ -73,10 +73,8 @@ class SamplingInferer(Inferer):
 
     def _estimates(self, image: Tensor, network: nn.Module, device: torch.device) -> list[Estimate]:
         grid, results = image.shape[1:], self.results_device or image.device
-        box = self.skipping.crop(image) if self.skipping and self.skipping.crop else ()
-        image = image[(slice(None), *box)]
         builders = [
-            (set(part), EstimateBuilder(grid, len(part), self.measures, box=box, follow=self.follow, device=results))
+            (set(part), EstimateBuilder(grid, len(part), self.measures, follow=self.follow, device=results))
             for part in self.method.parts
         ]
         skipping = self._skipping_for(image, network, device)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from torch import Tensor, nn
 
+from .parts import Part
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -21,19 +23,13 @@ class Sample:
 
 
 class Stream(Iterator[Tensor | Sample]):
-    """Samples that are each made from `batch` alone, so that `steps` can make them of a part of it too.
+    """Samples that can also be made for a part of the batch. Each step takes a part, or None for the whole."""
 
-    Args:
-        size_multiple: such a part must start and end on multiples of this.
-    """
-
-    def __init__(self, batch: Tensor, steps: Iterable[Callable[[Tensor], Tensor | Sample]], size_multiple: int) -> None:
-        self.batch = batch
-        self.size_multiple = size_multiple
+    def __init__(self, steps: Iterable[Callable[[Part | None], Tensor | Sample]]) -> None:
         self.steps = iter(steps)
 
     def __next__(self) -> Tensor | Sample:
-        return next(self.steps)(self.batch)
+        return next(self.steps)(None)
 
 
 # Yields the logits (batch, classes, ...) of each sample of a batch, in the same order for every batch.

@@ -11,11 +11,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.dropout import _DropoutNd
 
+from ..dropout import cut_from
 from ..errors import UqsegError
 from ..network import for_sampling, members_of
 from ..runtime import seeded
-from .augmentations import Invertible
+from .augmentations import Invertible, InvertibleInParts
 from .methods import Method, Sample, Sampler, Stream
+from .parts import Part, grown, within
 from .probabilities import from_logits
 
 
@@ -60,28 +62,48 @@ class Passes(Method):
 
     @contextmanager
     def sampler(self, network: nn.Module) -> Iterator[Sampler]:
-        fast = {index: for_sampling(members_of(network)[index]) for index in {step.member for step in self.passes}}
-        multiple = getattr(network, "size_multiple", 1)
-        any_size = all(getattr(step.augmentation, "takes_any_size", False) for step in self.passes)
-        dropouts = {index: _dropouts(member) for index, member in fast.items()}
+        indices, multiple = {step.member for step in self.passes}, getattr(network, "size_multiple", 1)
+        members = {index: _Member(members_of(network)[index], multiple) for index in indices}
         scan_seed, tiles = int(torch.randint(2**31, (), device="cpu")), count()
 
-        def run(step: Pass, tile: int, batch: Tensor) -> Tensor | Sample:
-            dropouts[step.member].train(step.dropout)
+        def run(step: Pass, tile: int, batch: Tensor, part: Part | None) -> Tensor | Sample:
             with seeded(hash((scan_seed, tile, step.member, step.turn)), batch.device):
-                if step.augmentation is None:
-                    return fast[step.member](batch)
-                changed = step.augmentation.apply(batch, multiple)
-                return Sample(step.augmentation.invert(from_logits(fast[step.member](changed)), batch.shape[2:]))
+                return members[step.member].run(step, batch, part)
 
         def sample(batch: Tensor) -> Stream:
             tile = next(tiles)
-            return Stream(batch, (partial(run, step, tile) for step in self.passes), 1 if any_size else multiple)
+            return Stream(partial(run, step, tile, batch) for step in self.passes)
 
         try:
             yield sample
         finally:
             _dropouts(network).eval()
+
+
+class _Member:
+    """One network's passes. A part gets the noise, dropout and pooling grid that it has within the whole batch."""
+
+    def __init__(self, network: nn.Module, size_multiple: int) -> None:
+        self.network = for_sampling(network)
+        self.dropouts = _dropouts(self.network)
+        self.size_multiple = size_multiple
+
+    def run(self, step: Pass, batch: Tensor, part: Part | None) -> Tensor | Sample:
+        self.dropouts.train(step.dropout)
+        change = step.augmentation
+        if change is None:
+            return self._on_part(batch, part) if part else self.network(batch)
+        if part and isinstance(change, InvertibleInParts):
+            changed, invert = change.apply_to_part(batch, self.size_multiple, part)
+            return Sample(invert(from_logits(self.network(changed))))
+        output = change.invert(from_logits(self.network(change.apply(batch, self.size_multiple))), batch.shape[2:])
+        return Sample(output[part.index] if part else output)
+
+    def _on_part(self, batch: Tensor, part: Part) -> Tensor:
+        seen = grown(part.box, batch.shape[2:], part.margin, self.size_multiple)
+        with cut_from(self.dropouts, batch.shape, part.rows, seen):
+            output = self.network(batch[(part.rows, slice(None), *seen)])
+        return output[(..., *within(part.box, seen))]
 
 
 def _dropouts(network: nn.Module) -> nn.ModuleList:

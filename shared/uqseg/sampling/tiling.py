@@ -58,16 +58,12 @@ class Slices:
             yield Tile(image[:, rows].transpose(0, 1), (rows,), lambda _, output: output.transpose(0, 1), sliced=True)
 
 
-def _steps(length: int, window: int, overlap: float) -> int:
-    return math.ceil(max(length - window, 0) / max(int(window * (1 - overlap)), 1))
-
-
 class _Axis:
     """The windows along one axis, evenly spread, with Gaussian weights that add up to 1 at every voxel."""
 
     def __init__(self, length: int, window: int, overlap: float) -> None:
         self.size = min(window, length)
-        steps = _steps(length, window, overlap)
+        steps = math.ceil((length - self.size) / max(int(self.size * (1 - overlap)), 1))
         self.starts = [round(step * (length - self.size) / max(steps, 1)) for step in range(steps + 1)]
         self.finished = [*self.starts[1:], length]
         # Sigma is an eighth of the window, as in MONAI and nnU-Net.
@@ -88,7 +84,7 @@ class Windows:
     Args:
         size: the window, which is best the training patch, since instance norm depends on it.
         size_multiple: the network's input is padded with zeros to a multiple of this.
-        stretch: each side may grow or shrink by up to this factor, to the size that covers the fewest voxels twice.
+        stretch: an axis up to this many windows long is taken whole, where two windows would be nearly the same.
     """
 
     def __init__(
@@ -106,13 +102,9 @@ class Windows:
         self.whole_volume = as_flag(whole_volume)
         self.stretch = stretch
 
-    def _fitted(self, length: int, window: int) -> int:
-        multiples = range(self.size_multiple, int(window * self.stretch) + 1, self.size_multiple)
-        sizes = [window, *(size for size in multiples if size >= window / self.stretch)]
-        return min(sizes, key=lambda size: (1 + _steps(length, size, self.overlap)) * min(size, length))
-
     def _axes(self, shape: Sequence[int]) -> list[_Axis]:
-        size = shape if self.whole_volume else list(map(self._fitted, shape, self.size))
+        pairs = zip(shape, self.size, strict=True)
+        size = [length if self.whole_volume or length <= self.stretch * side else side for length, side in pairs]
         return [_Axis(length, window, self.overlap) for length, window in zip(shape, size, strict=True)]
 
     def count(self, image: Tensor) -> int:
