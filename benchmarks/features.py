@@ -3,7 +3,6 @@
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from subprocess import run
@@ -39,10 +38,10 @@ def rows(bench: Bench) -> Iterator[Row]:
         command = bench.ours("evaluate", bundle, cases, "whole", skip_work=False, **options)
         ours, rival = bench.time(command, bench.rival(bundle, cases, scored=True, **options))
         yield Row.timed(f"Evaluation with one pass, {size}", ours, rival, against="stock MONAI's Dice and distances")
-    one = bench.cases("eyes", (512, 496, 1))
-    commands = bench.ours("predict", OCT, one, "default"), bench.rival(OCT, one)
     if bench.full:
-        yield Row.timed("One B-scan, tta, with start-up", *bench.time(*(replace(c, start_up=True) for c in commands)))
+        one = bench.cases("eyes", (512, 496, 1))
+        ours, rival = bench.time(bench.ours("predict", OCT, one, "default"), bench.rival(OCT, one))
+        yield Row.timed("One B-scan, tta", ours, rival)
 
 
 def _python(code: str) -> None:

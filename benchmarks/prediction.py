@@ -37,7 +37,7 @@ def _with_and_without_skipping(
     stock = bench.rival(bundle, cases, **options)
     *runs, rival = bench.time(*commands.values(), stock)
     for (how, command), run, wanted in zip(commands.items(), runs, (target, None), strict=True):
-        floor = {"floor_s": bench.floor(command)} if wanted or bench.full else {}
+        floor: dict[str, Any] = {"floor_s": bench.floor(command)} if wanted or bench.full else {}
         yield Row.timed(f"{name}, {how}", run, rival, wanted, **floor, **_agreement(command, stock))
 
 
@@ -59,12 +59,13 @@ def method_rows(bench: Bench) -> Iterator[Row]:
         cases, window = (head, {"window": ",".join(map(str, WINDOW))}) if bundle == MRA else (eye, {})
         command = bench.ours("predict", bundle, cases, "whole", skip_work=False, **options, **window)
         # Start-up would drown such short runs.
-        commands = (replace(one, start_up=False) for one in (command, bench.rival(bundle, cases, **options)))
+        commands = [replace(one, start_up=False) for one in (command, bench.rival(bundle, cases, **options))]
+        ours, rival = in_turn(commands, QUICK.patience)
         name = f"{bundle} {method} {backbone}".strip()
-        yield Row.timed(f"{name}, {size_in(cases)}, no skipping or start-up", *in_turn(list(commands), QUICK.patience))
+        yield Row.timed(f"{name}, {size_in(cases)}, no skipping or start-up", ours, rival)
 
 
-def _agreement(*commands: Command) -> dict[str, float]:
+def _agreement(*commands: Command) -> dict[str, Any]:
     masks, maps = (
         [read_scan(command.options["output_dir"] / "scan0" / f"{name}.nii.gz").voxels for command in commands]
         for name in ("segmentation", "uncertainty")

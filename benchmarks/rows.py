@@ -25,7 +25,7 @@ class Row:
 
     @classmethod
     def timed(
-        cls, name: str, ours: Run, rival: Run, target: float | None = None, against: str = "stock MONAI", **notes: float
+        cls, name: str, ours: Run, rival: Run, target: float | None = None, against: str = "stock MONAI", **notes: Any
     ) -> "Row":
         notes = {"runs": ours.rounds, "our_mb": ours.megabytes, "reference_mb": rival.megabytes} | notes
         return cls(name, ours.seconds, rival.seconds, against=against, target=target, notes=notes)

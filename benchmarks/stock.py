@@ -117,7 +117,8 @@ def _fluid_by_tta(image: Tensor, network: nn.Module, samples: int) -> Tensor:
     batch = math.gcd(_SLICES_AT_ONCE, samples)
     infer = partial(_probabilities, network)
     tta = TestTimeAugmentation(changes, batch, inferrer_fn=infer, device=DEVICE, orig_key="image", progress=False)
-    return torch.stack([tta({"image": MetaTensor(bscan)}, samples)[1] for bscan in image.unbind(1)], 1).to(DEVICE)
+    means: list[Any] = [tta({"image": MetaTensor(bscan)}, samples)[1] for bscan in image.unbind(1)]
+    return torch.stack(means, 1).to(DEVICE)
 
 
 def preprocessing(model: Model) -> transforms.Compose:
@@ -126,8 +127,9 @@ def preprocessing(model: Model) -> transforms.Compose:
     if model.bundle == OCT:
         regrid = [transforms.Resize([*settings["size"][::-1], -1], mode="trilinear")]
     elif settings["spacing"]:
-        regrid.append(transforms.Spacing(settings["spacing"], dtype=torch.float32))
-    scale = transforms.ScaleIntensityRangePercentiles(*settings["percentiles"], b_min=0, b_max=1)
+        regrid.append(transforms.Spacing(settings["spacing"], dtype="float32"))
+    low, high = settings["percentiles"]
+    scale = transforms.ScaleIntensityRangePercentiles(low, high, b_min=0, b_max=1)
     return transforms.Compose([transforms.LoadImage(ensure_channel_first=True), *regrid, scale])
 
 
@@ -155,14 +157,14 @@ def predict(
         else:
             mean = _fluid(plain.transpose(1, 3).contiguous(), network, method, samples).transpose(1, 3)
         entropy = _back(torch.special.entr(mean).sum(0, keepdim=True) / math.log(2), image, prepare.transforms)
-        mask = _back(mean, image, prepare.transforms).max(0, keepdim=True).indices.to(torch.uint8)
+        mask: Any = _back(mean, image, prepare.transforms).max(0, keepdim=True).indices.to(torch.uint8)
         mask = MetaTensor(mask).copy_meta_from(entropy)
         if bundle == MRA:
             mask = transforms.RemoveSmallObjects(min_size=6, connectivity=3)(mask)
         folder = Path(output_dir, Path(row["image"]).name.partition(".")[0])
         folder.mkdir(parents=True, exist_ok=True)
-        for name, volume in (("segmentation", mask), ("uncertainty", entropy)):
-            transforms.SaveImage(output_dtype=volume.dtype, print_log=False)(volume, filename=folder / name)
+        for name, volume, kind in (("segmentation", mask, "uint8"), ("uncertainty", entropy, "float32")):
+            transforms.SaveImage(output_dtype=kind, print_log=False)(volume, filename=folder / name)
         if scored:
             label = transforms.LoadImage(ensure_channel_first=True)(Path(cases).parent / row["label"])
             pair = [one_hot(torch.as_tensor(volume)[None], model.classes.channels) for volume in (mask, label)]

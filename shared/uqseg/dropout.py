@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +15,10 @@ _MASKS_IN_A_TABLE = 1 << 20
 class Dropout(nn.Dropout):
     """On a CPU, each mask is cut from a random place in a table of independent draws."""
 
+    def __init__(self, p: float = 0.5) -> None:
+        super().__init__(p)
+        self.cut: Any = None
+
     def forward(self, input: Tensor) -> Tensor:
         if not self.training or self.p == 0:
             return input
@@ -23,12 +28,12 @@ class Dropout(nn.Dropout):
 
     @torch.jit.unused
     def _scaled_mask(self, like: Tensor) -> Tensor:
-        if not hasattr(self, "cut"):
+        if self.cut is None:
             return _draw(like, like.shape, self.p)
-        batch, rows, box = vars(self)["cut"]
+        batch, rows, box = self.cut
         scale = (box[0].stop - box[0].start) // like.shape[2]
         whole = _draw(like, (batch[0], like.shape[1], *(side // scale for side in batch[2:])), self.p)
-        part = whole[(..., *(slice(side.start // scale, side.stop // scale) for side in box))]
+        part = whole[(slice(None), slice(None), *(slice(side.start // scale, side.stop // scale) for side in box))]
         return part if len(rows) == len(part) else part[rows]
 
 
@@ -39,12 +44,12 @@ def cut_from(
     """Tell dropout layers that the input is this box of these rows of a batch, so that it gets that batch's masks."""
     own = [layer for layer in layers if isinstance(layer, Dropout)]
     for layer in own:
-        vars(layer)["cut"] = batch, rows, box
+        layer.cut = batch, rows, box
     try:
         yield
     finally:
         for layer in own:
-            del vars(layer)["cut"]
+            layer.cut = None
 
 
 def _draw(like: Tensor, shape: Sequence[int], p: float) -> Tensor:

@@ -52,7 +52,7 @@ class Rotation:
         noise = batch.new_empty(*batch.shape[:2], *canvas).uniform_(-self.noise, self.noise)
         changed = _resample(batch[rows], grid, whole(grid), matrix.T, canvas, seen)
         invert = partial(_resample, source=canvas, held=seen, to_source=matrix, target=grid, wanted=wanted)
-        return changed.add_(noise[(rows, slice(None), *seen)]), invert
+        return changed.add_(noise[:, :, seen[0], seen[1]][rows]), invert
 
     def _matrix(self) -> np.ndarray:
         """From a B-scan's (lateral, depth) in pixels from its centre to the canvas's. Its transpose is its inverse."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ class Part:
     margin: int
 
     @property
-    def index(self) -> tuple[list[int] | slice, ...]:
+    def index(self) -> Any:
         """Into (batch, channels, ...)."""
         return (self.rows, slice(None), *self.box)
 
@@ -26,7 +27,7 @@ class Part:
 def find_parts(found: np.ndarray, context: int) -> list[Part]:
     """Parts that give each found pixel (batch, ...) some context. A cut misleads a network, so half is margin."""
     parts, grid = [], found.shape[1:]
-    for box in _clusters(found.any(0), whole(grid), 2 * context):
+    for box in _clusters(np.asarray(found.any(0)), whole(grid), 2 * context):
         rows = np.flatnonzero(found[(slice(None), *box)].reshape(len(found), -1).any(1)).tolist()
         parts.append(Part(rows, grown(box, grid, context // 2), context - context // 2))
     return parts

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 
@@ -102,7 +102,7 @@ class _Member:
     def _on_part(self, batch: Tensor, part: Part) -> Tensor:
         seen = grown(part.box, batch.shape[2:], part.margin, self.size_multiple)
         with cut_from(self.dropouts, batch.shape, part.rows, seen):
-            output = self.network(batch[(part.rows, slice(None), *seen)])
+            output = self.network(batch[replace(part, box=seen).index])
         return output[(..., *within(part.box, seen))]
 
 

@@ -98,7 +98,7 @@ class Scorer:
         inferer.measures, inferer.follow, inferer.results_device = list(MEASURES), True, torch.device("cpu")
         # Each method skips other places, and that saves more than sharing would.
         for group in [[job] for job in jobs] if inferer.skipping else sharing_passes(jobs):
-            methods = [job.method for job in group]
+            methods: list[Any] = [job.method for job in group]
             inferer.method = Together(methods) if len(group) > 1 else methods[0]
             for job, estimate in zip(group, inferer(image, part("network")), strict=True):
                 if job.method.samples == 1:
