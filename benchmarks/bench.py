@@ -28,15 +28,14 @@ class Mode:
     name: str
     start_up: bool
     patience: float
-    windows: Shape
     head: Shape
     volume: Shape
     mra_steps: int
     oct_steps: int
 
 
-QUICK = Mode("quick", False, 8, (224, 128, 80), (224, 224, 100), (512, 496, 6), mra_steps=70, oct_steps=800)
-FULL = Mode("full", True, 100, (224, 224, 80), (512, 512, 100), (512, 496, 49), mra_steps=800, oct_steps=1500)
+QUICK = Mode("quick", False, 8, (224, 224, 100), (512, 496, 6), mra_steps=70, oct_steps=800)
+FULL = Mode("full", True, 40, (512, 512, 100), (512, 496, 49), mra_steps=800, oct_steps=1000)
 MODES = {mode.name: mode for mode in (QUICK, FULL)}
 _ON_A_GPU: dict[str, Any] = {"start_up": False, "head": FULL.head, "volume": (512, 512, 128), "oct_steps": 1200}
 # Stage 2 changes the weights and not the work, and the heads that are timed have IXI's voxels.

@@ -21,6 +21,7 @@ from .rows import Row
 from .stock import DEVICE, MRA, WINDOW, stock_network, vessel_samples
 
 _MEMBERS = 20
+_TWO_WINDOWS = (224, 128, 80)
 _TOLERANCE = 1e-4
 
 
@@ -31,7 +32,7 @@ def rows(bench: Bench) -> Iterator[Row]:
 
 
 def _row(bench: Bench, how: str, balanced: bool, target: float | None) -> Row:
-    scan = bench.cases("heads", bench.mode.windows).with_name("scan0.nii.gz")
+    scan = bench.cases("heads", _TWO_WINDOWS).with_name("scan0.nii.gz")
     job = partial(_sample, scan, bench.model(MRA), balanced)
     ours, rival = bench.time(partial(job, "ours"), partial(job, "rival"))
     pair = [apart(partial(job, side, amp=False)) for side in ("ours", "rival")] if DEVICE == "cuda" else [ours, rival]
@@ -39,7 +40,7 @@ def _row(bench: Bench, how: str, balanced: bool, target: float | None) -> Row:
     if difference > _TOLERANCE:
         raise SystemExit(f"The ensemble's mean or variance differs from the rival's by {difference:.2g}.")
     floor = apart(partial(operations, partial(job, "ours"))).result / bench.rate
-    name = f"Efficient ensemble, {_MEMBERS} members, {how}, {size_of(bench.mode.windows)}"
+    name = f"Efficient ensemble, {_MEMBERS} members, {how}, {size_of(_TWO_WINDOWS)}"
     return Row.timed(name, ours, rival, target, floor_s=floor, largest_difference=difference)
 
 

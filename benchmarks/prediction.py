@@ -37,13 +37,13 @@ def _with_and_without_skipping(
     stock = bench.rival(bundle, cases, **options)
     *runs, rival = bench.time(*commands.values(), stock)
     for (how, command), run, wanted in zip(commands.items(), runs, (target, None), strict=True):
-        floor: dict[str, Any] = {"floor_s": bench.floor(command)} if wanted or bench.full else {}
+        floor: dict[str, Any] = {"floor_s": bench.floor(command)} if wanted else {}
         yield Row.timed(f"{name}, {how}", run, rival, wanted, **floor, **_agreement(command, stock))
 
 
 def method_rows(bench: Bench) -> Iterator[Row]:
     """The other methods and backbones, with `small` networks. These are hardly trained, so nothing is skipped."""
-    eye, head, samples = bench.cases("eyes", (512, 496, 24)), bench.cases("heads", (224, 224, 80)), 8
+    eye, head, samples = bench.cases("eyes", (512, 496, 16)), bench.cases("heads", (224, 128, 80)), 8
     oct_networks: dict[str, Any] = {"method": "ensemble", "members": 2}
     mra_networks: dict[str, Any] = {"method": "ensemble", "members": 3}
     plan: list[tuple[str, str, dict[str, Any]]] = [

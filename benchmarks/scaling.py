@@ -38,7 +38,7 @@ def large_scan_rows(bench: Bench) -> Iterator[Row]:
 
 
 def case_rows(bench: Bench) -> Iterator[Row]:
-    few = 10 if bench.full else 2
+    few = 5 if bench.full else 2
     for bundle, kind, shape in ((OCT, "eyes", (256, 256, 1)), (MRA, "heads", (64, 64, 32))):
         many = bench.cases(kind, shape, ["test"] * 10 * few)
         with many.open(newline="") as stream:

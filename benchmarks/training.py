@@ -27,8 +27,8 @@ from .stock import DEVICE, MRA, OCT
 
 def rows(bench: Bench) -> Iterator[Row]:
     plan = [(OCT, "small", 12 if bench.full else 4), (MRA, "small", 100 if bench.full else 30)]
-    if bench.full or DEVICE == "cuda":
-        plan += [(bundle, "default", 20 if DEVICE == "cuda" else 2) for bundle in (OCT, MRA)]
+    if DEVICE == "cuda":
+        plan += [(bundle, "default", 20) for bundle in (OCT, MRA)]
     for bundle, preset, steps in plan:
         times = apart(partial(_steps, bundle, bench.training_cases(bundle), preset, steps)).result
         name = f"Training step, {bundle} {preset}"

@@ -56,7 +56,7 @@ def test_the_baseline_has_one_sub_model_and_no_second_stage(mra_model, tmp_path,
 @pytest.mark.parametrize(("refresh", "epochs_with_new_maps"), [(0, [4]), (2, [4, 6, 8])])
 def test_u_is_the_members_variance_and_is_refreshed_on_request(refresh, epochs_with_new_maps):
     torch.manual_seed(0)
-    network, image = VesselEnsemble(widths=[4, 8]), torch.rand(8, 8, 8).half()
+    network, image = VesselEnsemble("half_unet", [4, 8]), torch.rand(8, 8, 8).half()
     source, outputs, made = Source(image.numpy(), np.zeros((8, 8, 8))), [], []
     engine = Engine(lambda *_: None)
     engine.network, engine.state.device = network, "cpu"

@@ -161,10 +161,11 @@ def test_refusals(unet):
 
 @pytest.mark.parametrize(("stretch", "size", "passes"), [(1, (16, 16, 16), 12), (1.3, (16, 16, 20), 6)])
 def test_an_axis_a_little_longer_than_the_window_is_taken_whole(stretch, size, passes):
-    network, shapes, image = nn.Conv3d(1, 2, 1), [], torch.randn(1, 1, 35, 28, 19)
-    network.register_forward_pre_hook(lambda _, inputs: shapes.append(inputs[0].shape[2:]))
+    network, batches, image = nn.Conv3d(1, 2, 1), [], torch.randn(1, 1, 35, 28, 19)
+    network.register_forward_pre_hook(lambda _, inputs: batches.append(inputs[0]))
     (estimate,) = SamplingInferer(Method(), Windows((16, 16, 16), size_multiple=4, stretch=stretch))(image, network)
-    assert shapes == [size] * passes
+    assert [batch.shape[2:] for batch in batches] == [size] * passes
+    assert all(batch.all() for batch in batches)  # No zeros pad the longer axis.
     torch.testing.assert_close(estimate.probabilities, network(image).softmax(1)[0])
 
 

@@ -114,17 +114,19 @@ class Windows:
         axes = self._axes(image.shape[1:])
         for axis in axes:
             axis.weights = axis.weights.to(image.device)
-        padding = [
-            side
-            for axis in reversed(axes)
-            for side in (0, max(math.ceil(axis.size / self.size_multiple), 2) * self.size_multiple - axis.size)
-        ]
+        mirrored, zeros = [], []
+        for axis, side in reversed(list(zip(axes, self.size, strict=True))):
+            missing = max(math.ceil(axis.size / self.size_multiple), 2) * self.size_multiple - axis.size
+            # A stretched window stands for windows without padding, and zeros would shift its instance norm.
+            stretched = not self.whole_volume and missing < side < axis.size
+            mirrored += [0, missing * stretched]
+            zeros += [0, missing * (not stretched)]
         strips: dict[tuple[int, ...], Tensor] = {}
         for position in product(*(range(len(axis.starts)) for axis in axes)):
             placed = list(zip(axes, position, strict=True))
             window = [slice(axis.starts[step], axis.starts[step] + axis.size) for axis, step in placed]
             box = tuple(slice(axis.starts[step], axis.finished[step]) for axis, step in placed)
-            batch = pad(image[(None, slice(None), *window)], padding)
+            batch = pad(pad(image[(None, slice(None), *window)], mirrored, "reflect"), zeros)
             yield Tile(batch, box, partial(_blend, axes, position, strips))
 
 
