@@ -28,7 +28,7 @@ PARTS = {
     "samples": scaling.memory_rows,
     "large_scan": scaling.large_scan_rows,
 }
-_TOO_LONG_FOR_QUICK = ("methods",) if DEVICE == "cuda" else ("methods", "samples", "large_scan")
+_TOO_LONG_FOR_QUICK = ("methods",) if DEVICE == "cuda" else ("methods", "features", "samples", "large_scan")
 
 
 def main(mode: str = "quick", only: Any = (), output_dir: Any = Path("runs", "bench")) -> None:

@@ -32,7 +32,7 @@ def compare(bundle: str, data: Any, output_dir: Any = "runs/skipping", control: 
     lines = []
     for name, own in runs.items():
         out, started = Path(output_dir, name), time.perf_counter()
-        run_workflow("evaluate", bundle, data, output_dir=out, probabilities=True, **options | own)
+        run_workflow("evaluate", bundle, data, output_dir=out, probabilities=True, measures="variance", **options | own)
         figures = {"seconds": time.perf_counter() - started} | differences(Path(output_dir, "full"), out, bundle)
         lines.append(f"{name}: " + ", ".join(f"{figure} {value:.4g}" for figure, value in figures.items()))
     print(*lines, sep="\n")
@@ -63,6 +63,9 @@ def differences(full: Path, other: Path, bundle: str) -> dict[str, Any]:
         "Dice": mean_of(case["dice"] for case in cases.values()),
         "sensitivity": mean_of(sensitivities),
         "AUROC": mean_of(case["error_detection"].get("entropy", {}).get("auroc") for case in cases.values()),
+        "variance's AUROC": mean_of(
+            case["error_detection"].get("variance", {}).get("auroc") for case in cases.values()
+        ),
         "Spearman": stats.spearmanr(*scores).statistic,
         **pieces,
     }

@@ -19,6 +19,6 @@ def tune() -> None:
     if platform.libc_ver()[0] == "glibc":
         # Left alone, glibc hands a window's tensors back to the system, and every pass pays for their pages anew.
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_TRIM_THRESHOLD, 256 * _MB)
+        mallopt(_TRIM_THRESHOLD, 1024 * _MB)
         for megabytes in (32, 64):  # Older versions refuse the second.
             mallopt(_MMAP_THRESHOLD, megabytes * _MB)

@@ -1,4 +1,5 @@
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from uqseg.bundles import activate
 from uqseg.network import Ensemble, Network
 from uqseg.sampling.augmentations import Flip
 from uqseg.sampling.inferer import SamplingInferer
-from uqseg.sampling.methods import Method
+from uqseg.sampling.methods import Method, Stream
 from uqseg.sampling.parts import Part
 from uqseg.sampling.passes import TTA, DeepEnsemble, MCDropout, Pass, Passes
 from uqseg.sampling.skipping import Skipping
@@ -67,8 +68,8 @@ def test_a_network_without_chance_gives_the_full_result_wherever_the_spots_lie(s
 def test_later_samples_see_only_the_slices_and_boxes_that_hold_something():
     image, network = torch.zeros(1, 1, 3, 64, 96), Bright()
     image[0, 0, 1, 10:12, 10:12] = image[0, 0, 1:, 50:52, 80:82] = 1
-    run(plain(5), image, network)
-    assert network.shapes == [(3, 1, 64, 96)] * 3 + [(1, 1, 20, 20), (2, 1, 20, 20)] * 2
+    run(plain(4), image, network)
+    assert network.shapes == [(3, 1, 64, 96)] * 2 + [(1, 1, 20, 20), (2, 1, 20, 20)] * 2
 
 
 def test_a_single_pixel_that_is_only_just_foreground_gets_every_sample():
@@ -79,17 +80,20 @@ def test_a_single_pixel_that_is_only_just_foreground_gets_every_sample():
     assert estimate.probabilities[1, 0, 30, 40] > 0.5 and estimate.maps["variance"][0, 30, 40] > 0.03
 
 
-def test_a_place_that_only_an_early_sample_doubted_is_given_up():
-    class Fading(Method):
+def test_a_faint_place_is_given_up_later_and_keeps_its_mean_and_variance():
+    class Flickering(Method):
         @contextmanager
         def sampler(self, network):
-            yield lambda batch: (network(batch * (index == 0)) for index in range(self.samples))
+            yield lambda batch: Stream(partial(step, batch, index) for index in range(self.samples))
 
-    image, network = torch.full((1, 1, 1, 8, 8), 0.45), Bright()
-    estimate = run(Fading(30), image, network)
-    # The first sample's 0.18 falls below the bound once it is a twelfth of the mean.
-    assert len(network.shapes) == 12
-    assert estimate.probabilities[1].mean() == pytest.approx(0.18243 / 12, rel=1e-3)
+    def step(batch, index, part):
+        return network(batch * (index % 2))
+
+    image, network = torch.full((1, 1, 1, 8, 8), 0.43), Bright()
+    full, fast = (run(Flickering(30), image, network, skipping) for skipping in (None, SKIPPING))
+    # The mean, 0.055, lies between the bounds after four samples and after eight.
+    assert len(network.shapes) == 8
+    torch.testing.assert_close([fast.probabilities, fast.maps], [full.probabilities, full.maps])
 
 
 @pytest.mark.parametrize("method", [MCDropout(8), TTA(rotations(8, 20, 0.1)), TTA([Flip((1,))] * 8)])
@@ -139,7 +143,7 @@ def test_empty_windows_stop_and_the_others_are_sampled_whole():
     image, network, tiling = torch.zeros(1, 1, 24, 8, 8), Bright(dropout=0.3), Windows((8, 8, 8), overlap=0)
     image[..., 18:22, 2:6, 2:6] = 1
     full, fast = (run(MCDropout(10), image, network, skipping, tiling) for skipping in (None, Skipping(0.02)))
-    assert network.shapes == [(1, 1, 8, 8, 8)] * (3 + 3 + 10)
+    assert network.shapes == [(1, 1, 8, 8, 8)] * (2 + 2 + 10)
     torch.testing.assert_close([fast.probabilities, fast.maps], [full.probabilities, full.maps])
 
 

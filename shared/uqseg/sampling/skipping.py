@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
-from itertools import accumulate
+from functools import partial, reduce
+from itertools import accumulate, cycle, islice
 
 import torch
 from torch import Tensor
@@ -16,23 +16,27 @@ from .probabilities import foreground
 # Calls something that gives a method's output, in the inferer's precision.
 Draw = Callable[[Callable[[], Tensor | Sample]], Sample]
 
+_RISE = 14  # With 30 samples, the bound doubles as they do.
+_ALWAYS_SAMPLED = 0.25  # Even in a lone pixel, and whatever the bound
 _MOST_OF_A_TILE = 0.7  # With their margins, parts that add up to more are no faster than the whole.
 
 
 @dataclass(frozen=True)
 class Skipping:
-    """A tile's first samples are its scouts. Where the samples so far find nothing, their mean stands for the rest.
+    """A tile's first samples are its scouts. Where the samples so far find nothing, they are used again in turn.
+
+    Their mean in place of the rest would lower the variance there.
 
     Args:
         below: samples find something where their mean foreground probability reaches this. It is averaged over
             3x3 pixels, since dropout strews lone pixels over the background.
         context: the later samples of a slice see only boxes around what was found, with this many pixels more.
-            With None they see the whole tile, as a network with instance norm must.
+            With None they see the whole tile or nothing, as a network with instance norm must.
         least_share: a scan with less foreground than this is sampled whole, since stray pixels decide its score.
     """
 
     below: float
-    scouts: int = 3
+    scouts: int = 2
     context: int | None = None
     least_share: float = 0.0
 
@@ -42,29 +46,39 @@ class Skipping:
         return any(total >= self.least_share * voxels for total in accumulate(counts, initial=0))
 
     def samples(self, stream: Iterator[Tensor | Sample], draw: Draw, count: int, least_scouts: int) -> Iterator[Sample]:
-        """A tile's `count` samples. What is sampled is chosen again each time that their number has doubled."""
-        make: Callable[[], Sample] = partial(draw, stream.__next__)
-        total, choose_at = torch.zeros(()), max(self.scouts, least_scouts)
-        for index in range(count):
-            if index == choose_at:
-                mean, choose_at = total / index, 2 * index
-                found = avg_pool2d(foreground(mean), 3, 1, 1, count_include_pad=False) >= self.below
-                if not found.any():
-                    yield from [Sample(mean)] * (count - index)
-                    return
-                make = partial(draw, stream.__next__)
-                if isinstance(stream, Stream) and self.context is not None:
-                    parts = find_parts(found.cpu().numpy(), self.context)
-                    if sum(mean[part.index].numel() for part in parts) < _MOST_OF_A_TILE * mean.numel():
-                        make = partial(_patched, mean, parts, stream, draw)
-            sample = make()
-            total = total + sample.probabilities
-            yield sample
+        """A tile's `count` samples."""
+        scouts, made = min(max(self.scouts, least_scouts), count), []
+        for _ in range(scouts):
+            made.append(draw(stream.__next__))
+            yield made[-1]
+        # What is sampled is chosen again each time that the samples have doubled.
+        while len(made) < count:
+            # The fewer samples are left, the less they could change, so the bound rises.
+            bound = self.below * (1 + _RISE * (len(made) - scouts) / (count - scouts))
+            found = _found(made, bound)
+            if not found.any():
+                yield from islice(cycle(made), count - len(made))
+                return
+            if self.context is None or not isinstance(stream, Stream):
+                yield from (draw(stream.__next__) for _ in range(count - len(made)))
+                return
+            parts = find_parts(found.cpu().numpy(), self.context)
+            share = sum(found[:, None][part.index].numel() for part in parts) / found.numel()
+            for earlier in made[: count - len(made)]:
+                made.append(
+                    _patched(earlier, parts, stream, draw) if share < _MOST_OF_A_TILE else draw(stream.__next__)
+                )
+                yield made[-1]
 
 
-def _patched(mean: Tensor, parts: list[Part], stream: Stream, draw: Draw) -> Sample:
-    """The stream's next sample, made for the parts alone and set into the mean."""
-    step, patched = next(stream.steps), mean.clone()
+def _found(samples: list[Sample], bound: float) -> Tensor:
+    mean = reduce(torch.add, (foreground(sample.probabilities) for sample in samples)) / len(samples)
+    return (avg_pool2d(mean, 3, 1, 1, count_include_pad=False) >= bound) | (mean >= _ALWAYS_SAMPLED)
+
+
+def _patched(earlier: Sample, parts: list[Part], stream: Stream, draw: Draw) -> Sample:
+    """The stream's next sample, made for the parts alone and set into an earlier one."""
+    step, patched = next(stream.steps), earlier.probabilities.clone()
     for part in parts:
         patched[part.index] = draw(partial(step, part)).probabilities
     return Sample(patched)
