@@ -23,10 +23,10 @@ PARTS = {
     "volume": prediction.volume_rows,
     "training": training.rows,
     "cases": scaling.case_rows,
-    "methods": prediction.method_rows,
-    "features": features.rows,
     "samples": scaling.memory_rows,
     "large_scan": scaling.large_scan_rows,
+    "methods": prediction.method_rows,
+    "features": features.rows,
 }
 _TOO_LONG_FOR_QUICK = ("methods",) if DEVICE == "cuda" else ("methods", "features", "samples", "large_scan")
 

@@ -71,7 +71,7 @@ class Bench:
             options |= BRIEF_MRA
         folder = self.folder / "models" / f"{bundle}_{digest([options, self.full])[:8]}"
         if not (folder / "model.json").exists():
-            print(f"Training {bundle} for {steps} steps" if steps > 10 else "", end="\r", flush=True)
+            print(f"(Training {bundle} for {steps} steps)", flush=True)
             apart(Command("uqseg", ["train", bundle, self.training_cases(bundle)], options | {"model_dir": folder}))
         return folder
 

@@ -29,6 +29,12 @@ def rows(bench: Bench) -> Iterator[Row]:
     yield _row(bench, "same windows and members", balanced=True, target=3)
     if bench.full:
         yield _row(bench, "the same, drawn independently", balanced=False, target=None)
+    if DEVICE == "cuda":
+        scan = bench.cases("heads", bench.mode.head).with_name("scan0.nii.gz")
+        (run,) = bench.time(partial(_sample, scan, bench.model(MRA), True, "ours", skip_work=True))
+        yield Row(
+            f"Network time, {size_of(bench.mode.head)}", run.seconds, 0.4, against="the limit on an H100", target=1
+        )
 
 
 def _row(bench: Bench, how: str, balanced: bool, target: float | None) -> Row:
@@ -45,10 +51,12 @@ def _row(bench: Bench, how: str, balanced: bool, target: float | None) -> Row:
 
 
 @torch.no_grad()
-def _sample(scan: Path, model: Path, balanced: bool, side: str, amp: bool = True) -> dict[str, Any]:
+def _sample(
+    scan: Path, model: Path, balanced: bool, side: str, amp: bool = True, skip_work: bool = False
+) -> dict[str, Any]:
     root = find_bundle(MRA)
     activate(root)
-    options = {"model_dir": model, "samples": _MEMBERS, "measures": "variance", "skip_work": False, "amp": amp}
+    options = {"model_dir": model, "samples": _MEMBERS, "measures": "variance", "skip_work": skip_work, "amp": amp}
     part = open_workflow(root, "predict", [], options | {"balanced": balanced}).parser.get_parsed_content
     image = part("preprocessing")({"image": scan})["image"][None].to(DEVICE)
     torch.backends.cudnn.allow_tf32 = amp

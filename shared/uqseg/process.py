@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import platform
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for them
@@ -9,8 +10,11 @@ _MB = 1 << 20
 
 
 def tune() -> None:
-    """Load MONAI, and set the garbage collector and the allocator up for networks."""
-    # The collector would search MONAI's million objects again and again: while they load, later, and at exit.
+    """Load MONAI, and set oneDNN, the garbage collector and the allocator up for networks."""
+    # oneDNN compiles kernels for each size of input, and the parts of a volume's slices come in hundreds of sizes.
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "8192")
+    # The collector would search MONAI's many objects again and again: while they load, later, and at exit.
     gc.disable()
     import monai  # noqa: F401
 

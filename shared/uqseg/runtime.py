@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any, TypeVar
 
 import torch
@@ -61,6 +62,13 @@ def first_that_fits(*ways: Callable[[], Result]) -> Result:
                 raise
             log.info("The GPU's memory is full, so more of this scan's work moves to the CPU.")
     return ways[-1]()
+
+
+def cpu_copy(network: nn.Module) -> nn.Module:
+    """Made without a second copy on the GPU."""
+    copies: dict[int, Any] = {id(buffer): buffer.cpu() for buffer in network.buffers()}
+    copies |= {id(weights): nn.Parameter(weights.detach().cpu()) for weights in network.parameters()}
+    return deepcopy(network, copies)
 
 
 @contextmanager

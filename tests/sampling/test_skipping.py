@@ -82,6 +82,8 @@ def test_a_single_pixel_that_is_only_just_foreground_gets_every_sample():
 
 def test_a_faint_place_is_given_up_later_and_keeps_its_mean_and_variance():
     class Flickering(Method):
+        least_scouts = 1
+
         @contextmanager
         def sampler(self, network):
             yield lambda batch: Stream(partial(step, batch, index) for index in range(self.samples))
@@ -121,6 +123,12 @@ def test_tta_rotates_only_the_parts():
     fast = run(method, image, network)
     assert network.pixels < 0.4 * whole_pixels
     assert (fast.probabilities - full.probabilities).abs().max() < 0.01
+
+
+def test_a_users_own_method_gets_every_sample():
+    network = Bright()
+    run(Method(7), torch.zeros(1, 1, 1, 8, 8), network)
+    assert len(network.shapes) == 7
 
 
 def test_every_network_of_an_ensemble_looks_everywhere():

@@ -30,6 +30,10 @@ class EfficientEnsemble(Method):
         super().__init__(samples)
         self.balanced = as_flag(balanced)
 
+    @property
+    def least_scouts(self) -> int:
+        return 1
+
     def check(self, network: nn.Module) -> None:
         if _selector(network).submodels == 1:
             raise UqsegError(f"--method {self.name} needs sub-models. Train with --submodels 3, or use baseline.")

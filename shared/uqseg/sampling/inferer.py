@@ -1,7 +1,6 @@
 """The inferer that every method runs through."""
 
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 from typing import Any
 
 import torch
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 
 from ..console import progress
 from ..options import as_names, one_of
-from ..runtime import amp_type, first_that_fits, seeded
+from ..runtime import amp_type, cpu_copy, first_that_fits, seeded
 from .accumulator import MEASURES
 from .estimate import Estimate, EstimateBuilder
 from .methods import Method, Sample, Sampler
@@ -68,7 +67,7 @@ class SamplingInferer(Inferer):
         return first_that_fits(
             lambda: self._estimates(image.to(device), network, device),
             lambda: self._estimates(image.cpu(), network, device),
-            lambda: self._estimates(image.cpu(), deepcopy(network).cpu(), torch.device("cpu")),
+            lambda: self._estimates(image.cpu(), cpu_copy(network), torch.device("cpu")),
         )
 
     def _estimates(self, image: Tensor, network: nn.Module, device: torch.device) -> list[Estimate]:

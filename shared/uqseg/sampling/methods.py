@@ -51,8 +51,8 @@ class Method:
 
     @property
     def least_scouts(self) -> int:
-        """The first samples that must all have seen a place before the others may skip it."""
-        return 1
+        """The first samples that must all have seen a place before the others may skip it. By default, all."""
+        return self.samples
 
     def check(self, network: nn.Module) -> None:
         """Refuse a network that cannot serve this method, and name the training option that it lacks."""
