@@ -102,7 +102,10 @@ def test_a_faint_place_is_given_up_later_and_keeps_its_mean_and_variance():
 def test_a_part_gets_the_dropout_noise_and_pooling_grid_of_the_whole(method):
     torch.manual_seed(0)
     network, image = UNet(3, [4, 4], dropout=0.2).eval(), torch.rand(3, 1, 64, 96)
-    parts = [Part([0, 2], (slice(13, 30), slice(51, 70)), 16), Part([1], (slice(0, 9), slice(85, 96)), 16)]
+    parts = [
+        Part([0, 2], (slice(13, 30), slice(51, 70)), np.tri(17, 19, dtype=bool), 16),
+        Part([1], (slice(0, 9), slice(85, 96)), np.ones((9, 11), bool), 16),
+    ]
 
     def outputs(part):
         torch.manual_seed(1)
@@ -112,7 +115,8 @@ def test_a_part_gets_the_dropout_noise_and_pooling_grid_of_the_whole(method):
             ]
 
     for part in parts:
-        torch.testing.assert_close(outputs(part), [output[part.index] for output in outputs(None)], atol=1e-5, rtol=0)
+        for alone, in_whole in zip(outputs(part), outputs(None), strict=True):
+            assert (alone - in_whole[part.index])[..., torch.from_numpy(part.wanted)].abs().max() < 1e-5
 
 
 def test_tta_rotates_only_the_parts():

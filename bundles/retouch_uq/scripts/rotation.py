@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 
 import numpy as np
 import torch
@@ -45,8 +44,8 @@ class Rotation:
         rows, wanted, seen = list(range(len(batch))), whole(grid), whole(canvas)
         if part:
             rows, wanted = part.rows, part.box
-            corners = np.array(list(product(*((side.start, side.stop) for side in wanted)))) - np.divide(grid, 2)
-            turned = (corners[:, ::-1] @ matrix.T)[:, ::-1] + np.divide(canvas, 2)
+            outline = part.outline + 0.5 - np.divide(grid, 2)
+            turned = (outline[:, ::-1] @ matrix.T)[:, ::-1] + np.divide(canvas, 2)
             around = tuple(slice(math.floor(sides.min()), math.ceil(sides.max())) for sides in turned.T)
             seen = grown(around, canvas, part.margin, size_multiple)
         noise = batch.new_empty(*batch.shape[:2], *canvas).uniform_(-self.noise, self.noise)

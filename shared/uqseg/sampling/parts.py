@@ -3,20 +3,31 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import maximum_filter
 
 Box = tuple[slice, ...]
 
 
 @dataclass(frozen=True)
 class Part:
-    """A sample is wanted for `box` in the batch's `rows`. The network gets at least `margin` pixels around it."""
+    """A sample is wanted for the pixels `wanted` of `box`, in the batch's `rows`. They need `margin` pixels around."""
 
     rows: list[int]
     box: Box
+    wanted: np.ndarray
     margin: int
+
+    @cached_property
+    def outline(self) -> np.ndarray:
+        """The indices (points, 2) in the slice of the first and the last wanted pixel of each line."""
+        lines = np.flatnonzero(self.wanted.any(1))
+        ends = self.wanted.argmax(1), self.wanted.shape[1] - 1 - self.wanted[:, ::-1].argmax(1)
+        points = np.concatenate([np.stack([lines, end[lines]], 1) for end in ends])
+        return points + [side.start for side in self.box]
 
     @property
     def index(self) -> Any:
@@ -29,7 +40,9 @@ def find_parts(found: np.ndarray, context: int) -> list[Part]:
     parts, grid = [], found.shape[1:]
     for box in _clusters(np.asarray(found.any(0)), whole(grid), 2 * context):
         rows = np.flatnonzero(found[(slice(None), *box)].reshape(len(found), -1).any(1)).tolist()
-        parts.append(Part(rows, grown(box, grid, context // 2), context - context // 2))
+        box = grown(box, grid, context // 2)
+        wanted = maximum_filter(found[(slice(None), *box)].any(0), 2 * (context // 2) + 1, mode="constant")
+        parts.append(Part(rows, box, wanted, context - context // 2))
     return parts
 
 

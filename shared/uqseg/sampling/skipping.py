@@ -80,5 +80,6 @@ def _patched(earlier: Sample, parts: list[Part], stream: Stream, draw: Draw) -> 
     """The stream's next sample, made for the parts alone and set into an earlier one."""
     step, patched = next(stream.steps), earlier.probabilities.clone()
     for part in parts:
-        patched[part.index] = draw(partial(step, part)).probabilities
+        wanted = torch.from_numpy(part.wanted).to(patched.device)
+        patched[part.index] = draw(partial(step, part)).probabilities.where(wanted, patched[part.index])
     return Sample(patched)
