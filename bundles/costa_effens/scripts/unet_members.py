@@ -42,27 +42,32 @@ class UNetMembers(nn.Module):
         return next(self.members(window, [(0,) * (2 * self._bottom + 1)]))
 
     def members(self, window: Tensor, members: Sequence[Picks]) -> Iterator[Tensor]:
-        # A layer's output is kept under the picks up to it, until no later member needs it.
-        last_use = {
-            key: index
-            for index, picks in enumerate(members)
-            for key in (_skip_key(picks), *(picks[:end] for end in range(len(picks))))
-        }
+        # A layer's output is kept under the picks up to it, until no later member reads it.
+        last_use: dict[Any, int] = {}
+        new_layers = []
+        for index, picks in enumerate(members):
+            new_layers.append([layer for layer in range(len(self._kernels)) if picks[: layer + 1] not in last_use])
+            keys: list[Any] = [key for layer in new_layers[-1] for key in self._inputs(layer, picks)]
+            keys += [picks[:-1], _skip_key(picks), *([] if _skip_key(picks) in last_use else [picks[:1]])]
+            last_use |= dict.fromkeys(keys, index)
         kept: dict[Any, Tensor] = {(): window}
         for index, picks in enumerate(members):
-            for layer in range(len(self._kernels)):
-                if picks[: layer + 1] not in kept:
-                    kept[picks[: layer + 1]] = self._layer(layer, picks, kept)
+            for layer in new_layers[index]:
+                kept[picks[: layer + 1]] = self._layer(layer, picks, kept)
             margin = self._margin(picks, kept)
             kept = {key: value for key, value in kept.items() if last_use[key] > index}
             yield margin
 
+    def _inputs(self, layer: int, picks: Picks) -> list[Picks]:
+        """A decoder layer's skip connection comes first."""
+        return [picks[:layer]] if layer <= self._bottom else [picks[: 2 * self._bottom - layer + 1], picks[:layer]]
+
     def _layer(self, layer: int, picks: Picks, kept: dict[Any, Tensor]) -> Tensor:
-        features, kernel = kept[picks[:layer]], self._kernels[layer][picks[layer]]
+        inputs, kernel = [kept[key] for key in self._inputs(layer, picks)], self._kernels[layer][picks[layer]]
         if layer <= self._bottom:
-            output = convolve(features, kernel, stride=1 if layer == self._bottom else 2)
+            output = convolve(inputs[0], kernel, stride=1 if layer == self._bottom else 2)
         else:
-            output = enlarge(torch.cat([kept[picks[: 2 * self._bottom - layer + 1]], features], 1), kernel)
+            output = enlarge(torch.cat(inputs, 1), kernel)
         return leaky_relu_(instance_norm_(output, self._eps), self._slope)
 
     def _margin(self, picks: Picks, kept: dict[Any, Tensor]) -> Tensor:
