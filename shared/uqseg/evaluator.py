@@ -12,6 +12,7 @@ from torch import nn
 from .data.cases import Case, with_names
 from .errors import UqsegError, user_error
 from .files import as_path
+from .process import release_memory
 from .runtime import ahead, first_that_fits
 
 
@@ -50,7 +51,9 @@ class _Predictions:
 
     def _infer(self, item: dict[str, Any]) -> dict[str, Any]:
         inferer, network = self.evaluator.inferer, self.evaluator.network
-        return attempt(item, lambda: item | {"pred": inferer(item["image"][None], network)[0]})
+        result = attempt(item, lambda: item | {"pred": inferer(item["image"][None], network)[0]})
+        release_memory()
+        return result
 
     def _postprocess(self, item: dict[str, Any]) -> dict[str, Any]:
         work = self.evaluator.postprocessing

@@ -1,4 +1,4 @@
-"""Settings of the whole process, which only commands make."""
+"""The process's memory and caches."""
 
 import ctypes
 import gc
@@ -10,7 +10,7 @@ _MB = 1 << 20
 
 
 def tune() -> None:
-    """Load MONAI, and set oneDNN, the garbage collector and the allocator up for networks."""
+    """Load MONAI, and set oneDNN, the garbage collector and the allocator up for networks. Only commands do."""
     # oneDNN compiles kernels for each size of input, and the parts of a volume's slices come in hundreds of sizes.
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(cache, "8192")
@@ -26,3 +26,9 @@ def tune() -> None:
         mallopt(_TRIM_THRESHOLD, 1024 * _MB)
         for megabytes in (32, 64):  # Older versions refuse the second.
             mallopt(_MMAP_THRESHOLD, megabytes * _MB)
+
+
+def release_memory() -> None:
+    """Hand freed memory back, or what sampling used would add to the peak of what follows."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
