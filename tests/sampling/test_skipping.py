@@ -129,6 +129,40 @@ def test_tta_rotates_only_the_parts():
     assert (fast.probabilities - full.probabilities).abs().max() < 0.01
 
 
+def test_tta_scouts_with_the_strongest_tilt_each_way_and_ends_with_the_mildest():
+    changes = rotations(7, 18, 0)
+    order = TTA(changes).scouting_order
+    assert sorted(order) == list(range(7))
+    assert sorted(changes[index].strength for index in order[:2]) == [
+        min(change.strength for change in changes),
+        max(change.strength for change in changes),
+    ]
+    assert changes[order[-1]].degrees == 0
+    assert list(TTA([None, Flip((0,)), Flip((1,))]).scouting_order) == [0, 1, 2]
+
+
+def test_a_finding_that_only_strong_changes_raise_keeps_its_variance_and_score():
+    class Gain(Flip):
+        strength = property(lambda self: self.axes[0])
+
+        def apply(self, batch, size_multiple=1):
+            return batch * (1 + self.strength / 100)
+
+        def invert(self, probabilities, shape):
+            return probabilities
+
+    image, method = torch.zeros(1, 1, 1, 64, 96), TTA([Gain((gain,)) for gain in (1, -1, 5, -5, 2, -2, 150, -50)])
+    image[..., 5:9, 5:9], image[..., 50:54, 80:84] = 2, 0.25
+    full, fast = (run(method, image, Bright(), skipping) for skipping in (None, SKIPPING))
+    assert full.score > 0.05 and fast.score == pytest.approx(full.score)
+    torch.testing.assert_close(fast.maps["variance"], full.maps["variance"], atol=1e-3, rtol=0)
+    changes = (
+        SamplingInferer(method, Slices(), skipping=skipping, follow=True)(image, Bright())[0].changes["entropy"]
+        for skipping in (None, SKIPPING)
+    )
+    assert next(changes) == pytest.approx(next(changes), abs=1e-4)
+
+
 def test_a_users_own_method_gets_every_sample():
     network = Bright()
     run(Method(7), torch.zeros(1, 1, 1, 8, 8), network)

@@ -27,6 +27,11 @@ class Rotation:
     mirrored: bool = False
     noise: float = 0.0
 
+    @property
+    def strength(self) -> float:
+        """The angle by which the retina tilts, which mirroring reverses."""
+        return -self.degrees if self.mirrored else self.degrees
+
     def apply(self, batch: Tensor, size_multiple: int = 1) -> Tensor:
         return self.apply_to_part(batch, size_multiple, None)[0]
 

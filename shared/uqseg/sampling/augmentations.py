@@ -10,7 +10,10 @@ from .parts import Part
 
 
 class Invertible(Protocol):
-    """It must be hashable, as a frozen dataclass is. Batches are (batch, channels, ...)."""
+    """It must be hashable, as a frozen dataclass is. Batches are (batch, channels, ...).
+
+    It may have a signed `strength`, by which skipping takes the strongest changes first.
+    """
 
     def apply(self, batch: Tensor, size_multiple: int) -> Tensor:
         """The changed batch. If its size changes, each side must be a multiple of `size_multiple`."""

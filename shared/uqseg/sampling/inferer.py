@@ -1,6 +1,7 @@
 """The inferer that every method runs through."""
 
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from typing import Any
 
 import torch
@@ -109,6 +110,9 @@ class SamplingInferer(Inferer):
                 output = make()
             return output if isinstance(output, Sample) else Sample(from_logits(output))
 
-        if skipping:
-            return skipping.samples(stream, draw, self.method.samples, self.method.least_scouts)
-        return (draw(stream.__next__) for _ in range(self.method.samples))
+        if not skipping:
+            return (draw(stream.__next__) for _ in range(self.method.samples))
+        samples, order = skipping.samples(stream, draw, self.method), list(self.method.scouting_order)
+        if self.follow and order != sorted(order):  # The changes are those of the method's own order.
+            return (sample for _, sample in sorted(zip(order, samples, strict=True), key=itemgetter(0)))
+        return samples

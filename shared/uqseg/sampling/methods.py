@@ -31,6 +31,10 @@ class Stream(Iterator[Tensor | Sample]):
     def __next__(self) -> Tensor | Sample:
         return next(self.steps)(None)
 
+    def in_order(self, order: Iterable[int]) -> "Stream":
+        steps = list(self.steps)
+        return Stream(steps[index] for index in order)
+
 
 # Yields the logits (batch, classes, ...) of each sample of a batch, in the same order for every batch.
 Sampler = Callable[[Tensor], Iterator[Tensor | Sample]]
@@ -53,6 +57,11 @@ class Method:
     def least_scouts(self) -> int:
         """The first samples that must all have seen a place before the others may skip it. By default, all."""
         return self.samples
+
+    @property
+    def scouting_order(self) -> Sequence[int]:
+        """The order of a `Stream`'s samples when work is skipped: those that stray most from the others first."""
+        return range(self.samples)
 
     def check(self, network: nn.Module) -> None:
         """Refuse a network that cannot serve this method, and name the training option that it lacks."""

@@ -134,6 +134,14 @@ class TTA(Passes):
     def __init__(self, augmentations: Sequence[Invertible | None] = (None,)) -> None:
         super().__init__([Pass(turn, augmentation=change) for turn, change in enumerate(augmentations)])
 
+    @property
+    def scouting_order(self) -> Sequence[int]:
+        # The strongest change in each direction raises false findings that milder scouts would never see.
+        strengths = [getattr(step.augmentation, "strength", 0) for step in self.passes]
+        stronger = [sum(own * other > 0 and abs(other) > abs(own) for other in strengths) for own in strengths]
+        mildest = len(strengths)
+        return sorted(range(self.samples), key=lambda index: stronger[index] if strengths[index] else mildest)
+
 
 class DeepEnsemble(Passes):
     """One pass of each of the first `members` networks, which are at least two."""

@@ -9,21 +9,22 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
-from .methods import Sample, Stream
+from .methods import Method, Sample, Stream
 from .parts import Part, find_parts
 from .probabilities import foreground
 
 # Calls something that gives a method's output, in the inferer's precision.
 Draw = Callable[[Callable[[], Tensor | Sample]], Sample]
 
-_RISE = 14  # With 30 samples, the bound doubles as they do.
+_ROUND = 4  # What is sampled is chosen again after so many samples, and by them.
+_RISE = 14  # With 30 samples, the bound is `below` times half of those made.
 _ALWAYS_SAMPLED = 0.25  # Even in a lone pixel, and whatever the bound
 _MOST_OF_A_TILE = 0.7  # With their margins, parts that add up to more are no faster than the whole.
 
 
 @dataclass(frozen=True)
 class Skipping:
-    """A tile's first samples are its scouts. Where the samples so far find nothing, they are used again in turn.
+    """A tile's first samples are its scouts. Where the latest samples find nothing, they are used again in turn.
 
     Their mean in place of the rest would lower the variance there.
 
@@ -45,30 +46,34 @@ class Skipping:
         counts = (int((foreground(sample.probabilities) > 0.5).sum()) for sample in samples)
         return any(total >= self.least_share * voxels for total in accumulate(counts, initial=0))
 
-    def samples(self, stream: Iterator[Tensor | Sample], draw: Draw, count: int, least_scouts: int) -> Iterator[Sample]:
-        """A tile's `count` samples."""
-        scouts, made = min(max(self.scouts, least_scouts), count), []
+    def samples(self, stream: Iterator[Tensor | Sample], draw: Draw, method: Method) -> Iterator[Sample]:
+        """A tile's samples."""
+        if isinstance(stream, Stream):
+            stream = stream.in_order(method.scouting_order)
+        count = method.samples
+        scouts, latest = min(max(self.scouts, method.least_scouts), count), []
         for _ in range(scouts):
-            made.append(draw(stream.__next__))
-            yield made[-1]
-        # What is sampled is chosen again each time that the samples have doubled.
-        while len(made) < count:
+            latest.append(draw(stream.__next__))
+            yield latest[-1]
+        made = scouts
+        while made < count:
             # The fewer samples are left, the less they could change, so the bound rises.
-            bound = self.below * (1 + _RISE * (len(made) - scouts) / (count - scouts))
-            found = _found(made, bound)
+            found = _found(latest, self.below * (1 + _RISE * (made - scouts) / (count - scouts)))
             if not found.any():
-                yield from islice(cycle(made), count - len(made))
+                yield from islice(cycle(latest[::-1]), count - made)
                 return
             if self.context is None or not isinstance(stream, Stream):
-                yield from (draw(stream.__next__) for _ in range(count - len(made)))
+                yield from (draw(stream.__next__) for _ in range(count - made))
                 return
             parts = find_parts(found.cpu().numpy(), self.context)
             share = sum(found[:, None][part.index].numel() for part in parts) / found.numel()
-            for earlier in made[: count - len(made)]:
-                made.append(
+            for earlier in latest[::-1][: count - made]:
+                latest.append(
                     _patched(earlier, parts, stream, draw) if share < _MOST_OF_A_TILE else draw(stream.__next__)
                 )
-                yield made[-1]
+                made += 1
+                yield latest[-1]
+            latest = latest[-max(_ROUND, scouts) :]
 
 
 def _found(samples: list[Sample], bound: float) -> Tensor:
