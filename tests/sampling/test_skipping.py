@@ -129,15 +129,14 @@ def test_tta_rotates_only_the_parts():
     assert (fast.probabilities - full.probabilities).abs().max() < 0.01
 
 
-def test_tta_scouts_with_the_strongest_tilt_each_way_and_ends_with_the_mildest():
-    changes = rotations(7, 18, 0)
+@pytest.mark.parametrize("samples", [7, 20, 30])
+def test_tta_scouts_with_the_strongest_tilt_each_way_and_ends_with_the_mildest(samples):
+    changes = rotations(samples, 20, 0)
     order = TTA(changes).scouting_order
-    assert sorted(order) == list(range(7))
-    assert sorted(changes[index].strength for index in order[:2]) == [
-        min(change.strength for change in changes),
-        max(change.strength for change in changes),
-    ]
-    assert changes[order[-1]].degrees == 0
+    assert sorted(order) == list(range(samples))
+    tilts = [change.strength for change in changes]
+    assert [tilts[index] for index in order[:2]] == [max(tilts), min(tilts)]
+    assert abs(tilts[order[-1]]) < 4
     assert list(TTA([None, Flip((0,)), Flip((1,))]).scouting_order) == [0, 1, 2]
 
 

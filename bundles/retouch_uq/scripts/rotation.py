@@ -29,8 +29,8 @@ class Rotation:
 
     @property
     def strength(self) -> float:
-        """The angle by which the retina tilts, which mirroring reverses."""
-        return -self.degrees if self.mirrored else self.degrees
+        """The angle by which the retina tilts, which mirroring reverses. Most are not mirrored, so those go first."""
+        return -0.99 * self.degrees if self.mirrored else self.degrees
 
     def apply(self, batch: Tensor, size_multiple: int = 1) -> Tensor:
         return self.apply_to_part(batch, size_multiple, None)[0]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
+from itertools import count, zip_longest
 
 import torch
 from torch import Tensor, nn
@@ -138,9 +138,10 @@ class TTA(Passes):
     def scouting_order(self) -> Sequence[int]:
         # The strongest change in each direction raises false findings that milder scouts would never see.
         strengths = [getattr(step.augmentation, "strength", 0) for step in self.passes]
-        stronger = [sum(own * other > 0 and abs(other) > abs(own) for other in strengths) for own in strengths]
-        mildest = len(strengths)
-        return sorted(range(self.samples), key=lambda index: stronger[index] if strengths[index] else mildest)
+        ranked = sorted(range(self.samples), key=lambda index: -abs(strengths[index]))
+        sides = ([index for index in ranked if sign * strengths[index] > 0] for sign in (1, -1))
+        in_turn = [index for pair in zip_longest(*sides) for index in pair if index is not None]
+        return in_turn + [index for index in ranked if not strengths[index]]
 
 
 class DeepEnsemble(Passes):
