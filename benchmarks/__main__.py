@@ -13,7 +13,7 @@ from uqseg import console
 from uqseg.files import as_path, write_json
 from uqseg.options import as_names, one_of
 
-from . import ensemble, features, prediction, scaling, training
+from . import ensemble, features, formats, prediction, scaling, training
 from .bench import MODES, Bench
 from .stock import DEVICE
 
@@ -27,8 +27,9 @@ PARTS = {
     "large_scan": scaling.large_scan_rows,
     "methods": prediction.method_rows,
     "features": features.rows,
+    "formats": formats.rows,
 }
-_TOO_LONG_FOR_QUICK = ("methods",) if DEVICE == "cuda" else ("methods", "features", "samples", "large_scan")
+_TOO_LONG_FOR_QUICK = ("methods",) if DEVICE == "cuda" else ("methods", "features", "formats", "samples", "large_scan")
 
 
 def main(mode: str = "quick", only: Any = (), output_dir: Any = Path("runs", "bench")) -> None:

@@ -85,7 +85,8 @@ class Bench:
         return self.trained(OCT, self.mode.oct_steps, **sizes)
 
     def ours(self, verb: str, bundle: str, cases: Path, out: str, **options: Any) -> Command:
-        return Command("uqseg", [verb, bundle, cases], self._options(bundle, out, options), self.mode.start_up)
+        options = self._options(bundle, out, options) | {"overwrite": True}
+        return Command("uqseg", [verb, bundle, cases], options, self.mode.start_up)
 
     def rival(self, bundle: str, cases: Path, **options: Any) -> Command:
         return Command("benchmarks.stock", [bundle, cases], self._options(bundle, "stock", options), self.mode.start_up)

@@ -26,6 +26,7 @@ _SEEN = 0.1  # A piece that keeps this probability was sampled, and only fell on
 
 def compare(bundle: str, data: Any, output_dir: Any = "runs/skipping", control: Any = None, **options: Any) -> None:
     process.tune()
+    options["overwrite"] = True
     runs: dict[str, dict[str, Any]] = {"full": {"skip_work": False}, "skipping": {"skip_work": True}}
     if control:
         runs["control"] = {"skip_work": False, **control}

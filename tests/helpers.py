@@ -5,7 +5,9 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+from hypothesis import strategies as st
 from PIL import Image
+from scipy.spatial.transform import Rotation
 
 from uqseg.workflows import run_workflow
 
@@ -16,6 +18,7 @@ TINY = {
     OCT: {"widths": [8, 16], "image_size": [64, 64], "patch_size": [32, 32], "batch_size": 8, "learning_rate": 0.01},
     MRA: {"widths": [8, 16], "patch_size": [24, 24, 16], "batch_size": 2, "learning_rate": 0.02, "samples": 2},
 }
+TINY[MRA]["calibration_share"] = 0  # So that training gets heads with and without their skull.
 BRIEF = {"epochs": 2, "steps_per_epoch": 2}
 
 
@@ -72,3 +75,12 @@ def touch(folder, *names):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(str(folder / name))
     return [folder / name for name in names]
+
+
+@st.composite
+def affines(draw):
+    """Oblique, mirrored and anisotropic."""
+    angles = draw(st.tuples(*[st.integers(-180, 180)] * 3))
+    steps = draw(st.tuples(*[st.sampled_from([0.3, 0.47, 0.8, -0.5, -1.2])] * 3))
+    rotation = Rotation.from_euler("xyz", angles, degrees=True).as_matrix()
+    return nib.affines.from_matvec(rotation * steps, draw(st.tuples(*[st.integers(-150, 150)] * 3)))

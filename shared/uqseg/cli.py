@@ -17,7 +17,8 @@ from .options import check_names
 from .workflows import run_workflow
 
 USAGE = """\
-usage: uqseg train    BUNDLE DATA [--model_dir MODEL] [--preset small|paper] [--KEY VALUE ...]
+usage: uqseg check    BUNDLE DATA [--KEY VALUE ...]
+       uqseg train    BUNDLE DATA [--model_dir MODEL] [--preset small|paper] [--resume] [--KEY VALUE ...]
        uqseg predict  BUNDLE DATA [--model_dir MODEL] [--output_dir OUT] [--KEY VALUE ...]
        uqseg evaluate BUNDLE DATA [--model_dir MODEL] [--output_dir OUT] [--KEY VALUE ...]
        uqseg compare  BUNDLE DATA [--output_dir STUDY] [--preset small|paper] [--method A,B] [--KEY VALUE ...]
@@ -25,7 +26,7 @@ usage: uqseg train    BUNDLE DATA [--model_dir MODEL] [--preset small|paper] [--
        uqseg demo     [--output_dir runs/demo]
 
 BUNDLE  retouch_uq (fluid in OCT), costa_effens (vessels in TOF-MRA), or a bundle's folder
-DATA    a data set folder, a case list (.csv), or one scan
+DATA    a data set folder, a case list (.csv or .json), or one scan
 MODEL   runs/BUNDLE/model unless given
 OUT     runs/BUNDLE/out unless given
 STUDY   runs/BUNDLE/study unless given

@@ -15,6 +15,7 @@ WORKFLOWS = {
     "train": ("training", "train", ["train.yaml"]),
     "predict": ("inference", "infer", ["inference.yaml"]),
     "evaluate": ("evaluation", "infer", ["inference.yaml", "evaluate.yaml"]),
+    "check": ("checking", "train", ["train.yaml", "check.yaml"]),
     "compare": ("comparison", "train", ["compare.yaml"]),
 }
 

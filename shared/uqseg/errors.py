@@ -1,11 +1,24 @@
 """The one exception that stands for bad input."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from difflib import get_close_matches
+
+from .privacy import masked
 
 
 class UqsegError(Exception):
     """A problem that the user can fix. The message is one line that names the file or option, and the fix."""
+
+    def __str__(self) -> str:
+        return masked(super().__str__())
+
+
+# Takes each problem that a step finds, and may let the step go on.
+Refuse = Callable[[UqsegError], None]
+
+
+def refuse_at_once(error: UqsegError) -> None:
+    raise error
 
 
 def causes(error: BaseException | None) -> Iterator[BaseException]:

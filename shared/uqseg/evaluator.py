@@ -9,20 +9,27 @@ from monai.engines import Evaluator
 from monai.inferers import Inferer
 from torch import nn
 
-from .data.cases import Case, with_names
-from .errors import UqsegError, user_error
-from .files import as_path
+from . import parallel
+from .data.cases import case_of, with_names
+from .errors import UqsegError, causes, user_error
+from .privacy import masked
 from .process import release_memory
 from .runtime import ahead, first_that_fits
 
 
 class ScanLoader:
-    """Reads the next scan while the network works on this one. A scan that cannot be read comes with an `error`."""
+    """Reads the next scan while the network works on this one.
+
+    A case comes without its scan if it has an `error`, is `finished`, or is `elsewhere`, with another process.
+
+    Attributes:
+        look_up: adds to a case's item before it is read; `finished` spares that.
+    """
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
-        # A MONAI user may set the data set's `data` to bare paths.
-        self.cases = with_names([item.get("case") or Case(as_path(item["image"])) for item in dataset.data])
+        self.cases = with_names([case_of(item) for item in dataset.data])
+        self.look_up: Callable[[dict[str, Any]], dict[str, Any]] = lambda item: {}
 
     def __len__(self) -> int:
         return len(self.dataset)
@@ -32,6 +39,9 @@ class ScanLoader:
 
     def _load(self, index: int) -> dict[str, Any]:
         item: dict[str, Any] = {"case": self.cases[index]}
+        if index % parallel.size() != parallel.rank():
+            return item | {"elsewhere": True}
+        item |= self.look_up(self.dataset.data[index] | item)
         return attempt(item, lambda: item | self.dataset[index])
 
 
@@ -52,7 +62,8 @@ class _Predictions:
     def _infer(self, item: dict[str, Any]) -> dict[str, Any]:
         inferer, network = self.evaluator.inferer, self.evaluator.network
         result = attempt(item, lambda: item | {"pred": inferer(item["image"][None], network)[0]})
-        release_memory()
+        if "pred" in result:
+            release_memory()
         return result
 
     def _postprocess(self, item: dict[str, Any]) -> dict[str, Any]:
@@ -83,6 +94,7 @@ class ScanEvaluator(Evaluator):
     ) -> None:
         threads = 2 * (torch.device(device).type == "cuda") if threads is None else threads
         super().__init__(device, _Predictions(val_data_loader, self, threads), decollate=False, **options)
+        self.loader = val_data_loader
         self.network = network
         self.inferer = inferer
         self.postprocessing = postprocessing
@@ -93,11 +105,16 @@ class ScanEvaluator(Evaluator):
 
 def attempt(item: dict[str, Any], work: Callable[[], Any]) -> dict[str, Any]:
     """The result of `work`; or, if the item is bad input, its case with an `error`."""
-    if "error" in item:
+    if item.keys() & {"error", "finished", "elsewhere"}:
         return item
     try:
         return work()
-    except (UqsegError, RuntimeError) as error:
+    except (UqsegError, RuntimeError, MemoryError) as error:
         if cause := user_error(error):
             return {"case": item["case"], "error": str(cause)}
+        if any(isinstance(cause, MemoryError) or "can't allocate memory" in str(cause) for cause in causes(error)):
+            return {
+                "case": item["case"],
+                "error": masked(f"{item['case'].image} is too large for this machine's memory."),
+            }
         raise

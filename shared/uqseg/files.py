@@ -4,8 +4,10 @@ import csv
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,18 +30,32 @@ def check_writable(folder: Any, option: str) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft's path, and move the draft to `path` once the block has succeeded."""
+def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
+    """Yield a draft's path, and move the draft to `path` once the block has succeeded.
+
+    Args:
+        durable: the file is whole after a power cut too.
+    """
     draft = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield draft
+        if durable:
+            with draft.open("r+b") as stream:
+                os.fsync(stream.fileno())
         draft.replace(path)
     except OSError as error:
         raise UqsegError(f"Cannot write {path} ({error.strerror}). Free some space or use another folder.") from error
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def remove_drafts(folder: Path) -> None:
+    """Those that a killed run left."""
+    for path in folder.glob(".[0-9]*.*"):
+        if re.match(r"\.\d+\.", path.name) and path.is_file():
+            path.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -51,11 +67,11 @@ def write_json(path: Path, content: Any, indent: int | None = 2) -> None:
     write_text(path, json.dumps(content, indent=indent, ensure_ascii=False, allow_nan=False) + "\n")
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, fix: str = "Restore it from a copy, or train again.") -> Any:
     try:
         return json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
-        raise UqsegError(f"Cannot read {path} ({error}). Restore it from a copy, or train again.") from error
+        raise UqsegError(f"Cannot read {path} ({error}). {fix}") from error
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -77,6 +93,15 @@ def digest(content: Any) -> str:
 
 
 def _settings_of(part: Any) -> Any:
+    if code := getattr(part, "__code__", None):  # A config's lambdas all have one name.
+        cells = [cell.cell_contents for cell in part.__closure__ or ()]
+        return [part.__qualname__, code.co_code.hex(), str(code.co_consts), code.co_names, str(cells)]
+    if isinstance(part, partial):
+        return [part.func, part.args, part.keywords]
+    if hasattr(part, "tolist") and "..." in str(part):
+        return part.tolist()
+    if type(part).__name__ == "RandomState":  # Each of MONAI's Compose has one, which prints as its address.
+        return None
     if not hasattr(part, "__dict__") or hasattr(part, "shape") or hasattr(part, "__qualname__"):
         return getattr(part, "__qualname__", str(part))
     # `_modules` is where a torch module keeps its parts.

@@ -16,6 +16,7 @@ from .errors import UqsegError
 from .files import as_path
 
 _OPTION = re.compile(r"--?([A-Za-z_+][^=]*)(?:=(.*))?", re.DOTALL)
+_CONFIG_SYNTAX = re.compile(r"^[$@%]|[@%](#|::)")  # An expression, a reference or a macro; or a relative id anywhere
 
 
 def start(bundle_root: Any) -> None:
@@ -78,8 +79,7 @@ def _check_monai_command(options: dict[str, str]) -> None:
     from monai.bundle import run
 
     for name, text in options.items():
-        expression = text.startswith(("$", "@", "%"))
-        if is_path_option(name) and not expression and (str(DefaultParseValue(text)) != text or "#" in text):
+        if is_path_option(name) and (str(DefaultParseValue(text)) != text or _CONFIG_SYNTAX.search(text)):
             raise UqsegError(f"monai.bundle would alter the path {text!r} of --{name}. Use the uqseg command.")
     if "config_file" in options:
         refuse_unknown(options, _config_files(options), also=signature(run).parameters.keys() - {"override"})

@@ -1,8 +1,9 @@
 """A trained model's folder: `model.pt` with the weights, and `model.json` with all else that inference needs."""
 
 import pickle
+import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
 from pathlib import Path
 from tempfile import mkdtemp
@@ -15,13 +16,18 @@ from .errors import UqsegError
 from .files import as_path, read_json, replacing, sha256, write_json
 from .network import Ensemble, Network
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 WEIGHTS, RECORD, SPLITS = "model.pt", "model.json", "splits.json"
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """What training decides, so that inference repeats no training option."""
+    """What training decides, so that inference repeats no training option.
+
+    Attributes:
+        labels: the options with which labels were read, where any were set.
+        scan_kinds: those among the training scans; none where that is unknown.
+    """
 
     bundle: str
     method: str
@@ -30,6 +36,8 @@ class Recipe:
     preprocessing: dict[str, Any]
     patch_size: list[int]
     members: int
+    labels: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    scan_kinds: list[str] = field(default_factory=list, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -90,8 +98,10 @@ def open_model(model_dir: Any, bundle: str) -> Model:
             )
         if version == 1:
             record["members"] = 1
+        if version <= 2:
+            record |= {"labels": {}, "scan_kinds": []}
         record["classes"] = Classes(**record["classes"])
-        model = Model(**{field.name: record[field.name] for field in fields(Model)[:-1]}, folder=folder)
+        model = Model(**{part.name: record[part.name] for part in fields(Model)[:-1]}, folder=folder)
     except (AttributeError, KeyError, TypeError) as error:
         raise UqsegError(f"{folder / RECORD} is not a model's record ({error!r}). Restore it, or retrain.") from error
     if model.bundle != bundle:
@@ -109,7 +119,7 @@ def save_model(
     splits: Any = None,
 ) -> Path | None:
     """Write a model. Returns the folder under `previous/` that an earlier model moved to, if there was one."""
-    with replacing(folder / WEIGHTS) as draft:
+    with replacing(folder / WEIGHTS, durable=True) as draft:
         # Given a path, torch would store the draft's name, and equal weights would get different hashes.
         with draft.open("wb") as stream:
             torch.save({name: tensor.cpu().contiguous() for name, tensor in weights.items()}, stream)
@@ -128,6 +138,10 @@ def _set_aside(folder: Path) -> Path | None:
     (folder / "previous").mkdir(exist_ok=True)
     target = Path(mkdtemp(prefix=f"{datetime.now():%Y-%m-%d_%H%M%S}_", dir=folder / "previous"))
     target.chmod(folder.stat().st_mode)
+    # All are copied before any goes, so that the model is whole in one of the two places at every moment.
     for path in earlier:
-        path.rename(target / path.name)
+        with replacing(target / path.name, durable=True) as draft:
+            shutil.copy2(path, draft)
+    for path in reversed(earlier):
+        path.unlink()
     return target

@@ -20,6 +20,21 @@ def as_names(value: Any) -> list[str]:
     return [name for name in (str(name).strip() for name in names) if name]
 
 
+def as_value_map(value: Any) -> dict[int, int]:
+    """Label values with what each becomes, given as a mapping or as `2:1,3:1`."""
+    if value in (None, "none"):
+        return {}
+    pairs = value.items() if isinstance(value, dict) else (pair.split(":") for pair in as_names(value))
+    return {int(str(old)): int(str(new)) for old, new in pairs}
+
+
+def _is_value_map(value: Any) -> bool:
+    try:
+        return all(0 <= new <= 255 for new in as_value_map(value).values())
+    except ValueError:
+        return False
+
+
 def one_of(option: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise UqsegError(f"--{option} is {value!r}, but must be one of: {', '.join(choices)}.")
@@ -76,6 +91,14 @@ _KINDS: dict[str, tuple[Callable[[Any], bool], str]] = {
         lambda v: v in ("median", "native") or _several(v, _positive, 3),
         "median, native, or three sizes in mm such as 0.5,0.5,0.8",
     ),
+    "sizes_or_none": (
+        lambda v: v is None or _several(v, _positive, 2) or _several(v, _positive, 3),
+        "two or three sizes in mm, such as 0.0117,0.0039,0.12",
+    ),
+    "label_value": (lambda v: v in (None, "none", "as_trained") or type(v) is int, "a whole number, or none"),
+    "value_map": (lambda v: v == "as_trained" or _is_value_map(v), "pairs of label values such as 2:1,3:1; or none"),
+    "flag_or_auto": (lambda v: v == "auto" or str(v).lower() in _FLAGS, "true, false or auto"),
+    "skull": (lambda v: v in ("auto", "stripped", "present"), "auto, stripped or present"),
     "percentiles": (
         lambda v: _several(v, _number, 2) and v[0] < v[1] <= 100,
         "a lower and a higher percentile, such as 1,99.5",

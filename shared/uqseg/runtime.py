@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
+from . import parallel
 from .console import log, progress
 from .errors import UqsegError, causes
 from .kernels import use_fast_kernels
@@ -21,9 +22,13 @@ Result = TypeVar("Result")
 
 
 class Runtime:
-    """A device that exists, and whether mixed precision applies on it."""
+    """A device that exists, and whether mixed precision applies on it.
 
-    def __init__(self, device: Any, amp: Any) -> None:
+    Args:
+        distributed: join the other processes of torchrun; `auto` does so if there are any.
+    """
+
+    def __init__(self, device: Any, amp: Any, distributed: Any = False) -> None:
         try:
             self.device = torch.device(str(device))
         except RuntimeError as error:
@@ -32,6 +37,7 @@ class Runtime:
         on_gpu = self.device.type == "cuda" and (self.device.index or 0) < gpus
         if not on_gpu and self.device.type != "cpu":
             raise UqsegError(f"--device is {device}, but torch sees {gpus} CUDA GPUs. Leave it out, or use cpu.")
+        self.device = parallel.join(distributed, self.device)
         self.amp = on_gpu and (amp if amp == "bf16" else as_flag(amp))
 
     def place(self, network: nn.Module) -> nn.Module:

@@ -25,7 +25,9 @@ def run_workflow(command: str, bundle: str, data: Any, /, *, preset: Any = (), *
         overrides = {key: value for key, value in overrides.items() if key in own}
         defaults = {"output_dir": runs / "study", "request": request}
     else:
-        defaults = {"model_dir": runs / "model"} | ({} if command == "train" else {"output_dir": runs / "out"})
+        defaults = {"model_dir": runs / "model"} | (
+            {} if command in ("train", "check") else {"output_dir": runs / "out"}
+        )
     try:
         workflow = open_workflow(root, command, overlays, {"dataset_dir": data} | defaults | overrides)
         workflow.run()

@@ -31,6 +31,8 @@ def test_white_is_the_one_class_of_a_binary_data_set_only():
 def test_refusals():
     with pytest.raises(UqsegError, match="Every training label is empty"):
         classes_of([], [])
+    with pytest.raises(UqsegError, match="only the label value 255"):
+        classes_of([1, 2], [255])
     with pytest.raises(UqsegError, match="need one name each"):
         classes_of([1, 2], names="IRF")
     with pytest.raises(UqsegError, match=r"label\.png holds the label value 3"):

@@ -8,7 +8,6 @@ from torch import nn
 
 from bundles.retouch_uq.scripts import PrepareBScans
 from tests.helpers import read_json, save_nifti, save_picture, voxels
-from uqseg.errors import UqsegError
 
 
 def threshold_options():
@@ -91,9 +90,3 @@ def test_the_network_sees_depth_downwards_at_any_bit_depth(tmp_path):
 def test_amounts_are_in_mm_only_where_the_spacing_can_be_true(tmp_path, b_scans, spacing, amount, unit):
     grid = prepared(tmp_path, bright_boxes()[:b_scans].T, spacing)["scan"].grid
     assert grid.voxel_amount == (pytest.approx(amount), unit)
-
-
-@pytest.mark.parametrize("spacing", [(0.004, 0.012, 0.05), (0.05, 0.004, 0.012), (0.012, 0.05, 0.004)])
-def test_another_axis_order_is_refused(tmp_path, spacing):
-    with pytest.raises(UqsegError, match="Reorder its axes"):
-        prepared(tmp_path, np.random.default_rng(0).random((20, 20, 20)), spacing)

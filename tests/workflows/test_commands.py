@@ -57,6 +57,7 @@ def test_both_commands_give_the_same_result(model, tmp_path):
         ({"dataset_dri": "."}, "Unknown option --dataset_dri. Did you mean --dataset_dir?"),
         ({}, "--dataset_dir is not set, but must be a path."),
         ({"dataset_dir": "2024_01"}, "monai.bundle would alter the path '2024_01' of --dataset_dir."),
+        ({"dataset_dir": "$exit(7)"}, "monai.bundle would alter the path '$exit(7)' of --dataset_dir."),
         ({"dataset_dir": ".", "model_dir": "none"}, "No trained model:"),
     ],
 )
@@ -88,3 +89,17 @@ def test_the_demo_runs_both_bundles_in_one_process(oct_model, mra_model, tmp_pat
         dice = read_json(tmp_path / "runs" / "demo" / bundle / "out" / "metrics.json")["dice"]
         assert f"Test Dice {dice:.3f}" in page
         assert (tmp_path / "runs" / "demo" / bundle / "predicted" / "index.html").is_file()
+
+
+def test_paths_are_never_config_syntax(oct_model, tmp_path):
+    odd = "é $x @seed %y #1"
+    scan = shutil.copytree(oct_model.one_scan.parent, tmp_path / f"${odd}" / f"@{odd}")
+    folder = shutil.copytree(oct_model.folder, tmp_path / f"%{odd}")
+    ours = run(
+        tmp_path, "uqseg", "predict", OCT, f"${odd}", "--model_dir", f"%{odd}", "--output_dir", "@seed", "--samples=2"
+    )
+    options = {"dataset_dir": scan, "model_dir": folder, "output_dir": tmp_path / odd, "samples": 2}
+    theirs = monai(tmp_path, "inference", ROOT / "bundles" / OCT / "configs", ["inference"], **options)
+    for result, out in ((ours, "@seed"), (theirs, odd)):
+        assert result.returncode == 0, result.stderr
+        assert read_json(tmp_path / out / f"@{odd}" / "summary.json")["image"] == str(scan / "oct.mhd")

@@ -2,7 +2,11 @@
 split: test
 labelled: true
 +preprocessing#transforms:
-  - {_target_: uqseg.data.preprocess.ReadLabeld, binary: true}
+  - _target_: uqseg.data.preprocess.ReadLabeld
+    binary: true
+    ignore_label: "@ignore_label"
+    label_map: "@label_map"
+    trained: $@model.labels
 +postprocessing#transforms:
   - {_target_: uqseg.evaluation.transform.Evaluated, classes: $@model.classes, band: "@band", centrelines: true}
 evaluation: "%inference"

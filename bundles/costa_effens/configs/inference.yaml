@@ -5,8 +5,12 @@ model_dir: $str(@bundle_root) + '/models'
 output_dir: $str(@bundle_root) + '/eval'
 device: "$'cuda' if torch.cuda.is_available() else 'cpu'"
 amp: true
+distributed: auto # join the other processes of torchrun
 seed: 0
 split: all
+stack: false # a folder's pictures are one volume
+spacing: null # in mm, for scans whose own is unknown
+skull: auto # or what all scans are: stripped or present
 method: $@model.method
 samples: 20
 balanced: true # the efficient ensemble's members; false draws each on its own
@@ -15,6 +19,8 @@ skip_work: true # false makes every sample of every voxel
 skip_below: 0.02 # sampling stops where the first samples give the foreground less
 measures: [] # maps to write besides the entropy
 probabilities: false
+dicom: false # also write a DICOM-SEG and a parametric map
+overwrite: false # run finished cases again
 window: $@model.patch_size
 overlap: 0.25
 whole_volume: false
@@ -22,11 +28,21 @@ smallest_island: 1.0 # mm3
 largest_component: false
 variance_threshold: none # vessel voxels with a higher variance become background
 band: 3 # in evaluation: voxels around the mask and the label
+ignore_label: as_trained # in evaluation
+label_map: as_trained # in evaluation
 
 check_options:
   _target_: uqseg.options.check
   path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir", output_dir: "@output_dir"}
+  flag_or_auto: {distributed: "@distributed"}
+  sizes_or_none: {spacing: "@spacing"}
+  label_value: {ignore_label: "@ignore_label"}
+  value_map: {label_map: "@label_map"}
+  skull: {skull: "@skull"}
   flag:
+    stack: "@stack"
+    dicom: "@dicom"
+    overwrite: "@overwrite"
     balanced: "@balanced"
     skip_work: "@skip_work"
     probabilities: "@probabilities"
@@ -44,7 +60,7 @@ check_options:
 check_window: {_target_: uqseg.options.check, size_3d: {window: "@window"}} # its default needs the model
 
 # Network
-runtime: {_target_: uqseg.runtime.Runtime, device: "@device", amp: "@amp"}
+runtime: {_target_: uqseg.runtime.Runtime, device: "@device", amp: "@amp", distributed: "@distributed"}
 model: {_target_: uqseg.model.open_model, model_dir: "@model_dir", bundle: costa_effens}
 network_class: {_target_: scripts.VesselEnsemble, _mode_: callable}
 network_def: $@model.load_network(@network_class)
@@ -83,6 +99,9 @@ prepare:
   spacing: $@model.preprocessing['spacing']
   n4: $@model.preprocessing['n4']
   percentiles: $@model.preprocessing['percentiles']
+  scan_spacing: "@spacing"
+  skull: "@skull"
+  known_kinds: $@model.scan_kinds
 preprocessing: {_target_: Compose, transforms: ["@prepare"]}
 dataset:
   _target_: Dataset
@@ -92,6 +111,7 @@ dataset:
     cases:
       _target_: uqseg.data.discovery.find_cases
       dataset_dir: "@dataset_dir"
+      stack: "@stack"
       layout: {_target_: scripts.costa_cases, _mode_: callable}
     split: "@split"
     splits_file: $@model.splits_file
@@ -112,6 +132,8 @@ handlers:
     model: "@model"
     method: "@chosen_method"
     views: {_target_: scripts.projection_views, _mode_: callable}
+    dicom: "@dicom"
+    overwrite: "@overwrite"
     settings:
       seed: "@seed"
       device: $str(@runtime.device)

@@ -5,9 +5,17 @@ model_dir: $str(@bundle_root) + '/models'
 output_dir: "@model_dir" # takes TensorBoard's logs
 device: "$'cuda' if torch.cuda.is_available() else 'cpu'"
 amp: true
+distributed: auto # join the other processes of torchrun
 seed: 0
+resume: false # go on from the last checkpoint of the same run
 method: efficient_ensemble
 members: "$3 if @method == 'ensemble' else 1"
+
+stack: false # a folder's pictures are one volume
+spacing: null # in mm, for scans whose own is unknown
+skull: auto # or what all scans are: stripped or present
+ignore_label: none # the label value of voxels that nobody labelled
+label_map: none # label values to merge, such as 2:1,3:1
 
 val_share: 0.15
 calibration_share: 0.15
@@ -43,7 +51,12 @@ refresh_interval: 0 # epochs until that variance is made again; 0 is never
 check_options:
   _target_: uqseg.options.check
   path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir", output_dir: "@output_dir"}
-  flag: {amp: "@amp", keep_given_splits: "@keep_given_splits", n4: "@n4"}
+  flag_or_auto: {distributed: "@distributed"}
+  sizes_or_none: {spacing: "@spacing"}
+  label_value: {ignore_label: "@ignore_label"}
+  value_map: {label_map: "@label_map"}
+  skull: {skull: "@skull"}
+  flag: {resume: "@resume", stack: "@stack", amp: "@amp", keep_given_splits: "@keep_given_splits", n4: "@n4"}
   whole: {seed: "@seed", refresh_interval: "@refresh_interval"}
   count:
     epochs: "@epochs"
@@ -72,12 +85,13 @@ check_options:
   names: {train_groups: "@train_groups"}
 
 # Data
-runtime: {_target_: uqseg.runtime.Runtime, device: "@device", amp: "@amp"}
+runtime: {_target_: uqseg.runtime.Runtime, device: "@device", amp: "@amp", distributed: "@distributed"}
 splits:
   _target_: uqseg.data.splits.Splits
   cases:
     _target_: uqseg.data.discovery.find_cases
     dataset_dir: "@dataset_dir"
+    stack: "@stack"
     layout: {_target_: scripts.costa_cases, _mode_: callable}
   shares: {val: "@val_share", calibration: "@calibration_share", test: "@test_share"}
   seed: "@seed"
@@ -85,10 +99,20 @@ splits:
   train_groups: "@train_groups"
 prepare:
   _target_: scripts.PrepareAngiogram
-  spacing: {_target_: scripts.working_spacing, voxel_size: "@voxel_size", items: "@train#dataset#data"}
+  spacing:
+    _target_: scripts.working_spacing
+    voxel_size: "@voxel_size"
+    items: "@train#dataset#data"
+    scan_spacing: "@spacing"
   percentiles: "@intensity_percentiles"
   n4: "@n4"
-read_label: {_target_: uqseg.data.preprocess.ReadLabeld, binary: true}
+  scan_spacing: "@spacing"
+  skull: "@skull"
+read_label:
+  _target_: uqseg.data.preprocess.ReadLabeld
+  binary: true
+  ignore_label: "@ignore_label"
+  label_map: "@label_map"
 classes:
   _target_: uqseg.data.classes.find_classes
   train: "@train#dataset"
@@ -211,6 +235,7 @@ train:
         preprocessing: $@prepare.settings
         patch_size: "@patch_size"
         members: "@members"
+        labels: $@read_label.settings
       settings:
         seed: "@seed"
         batch_size: "@batch_size"
@@ -280,4 +305,5 @@ training:
     trainer: "@train#trainer"
     handlers: "@train#handlers"
     seed: "@seed"
+    resume: "@resume"
 run: "%training"

@@ -1,7 +1,7 @@
 """From a TOF-MRA scan to the network's input."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,15 @@ import torch
 from nibabel import orientations
 from torch import Tensor
 
+from uqseg.data.cases import Case, case_of
 from uqseg.data.formats import read_grid
 from uqseg.data.preprocess import Prepare, scale_between
 from uqseg.data.regrid import Regrid, resize
 from uqseg.data.scan import Grid, Scan
 from uqseg.errors import UqsegError
 from uqseg.options import as_flag
+
+from .skull import check_kind, with_kind
 
 _SMALLEST_SIDE = 4
 _LARGEST_EXTENT = 1000  # mm; beyond it the header's unit must be wrong
@@ -29,23 +32,41 @@ class PrepareAngiogram(Prepare):
         percentiles: the intensities that become 0 and 1, among the voxels above the minimum. Leaving the minimum out
             makes a skull-stripped or thresholded scan scale like any other.
         n4: correct the bias field first.
+        skull: `auto`, or what all scans are: `stripped` or `present`.
+        known_kinds: of those two, the ones that the model was trained on, where that is known.
     """
 
     def __init__(
-        self, *, percentiles: Sequence[float], spacing: Sequence[float] | None = None, n4: Any = False
+        self,
+        *,
+        percentiles: Sequence[float],
+        spacing: Sequence[float] | None = None,
+        n4: Any = False,
+        scan_spacing: Any = None,
+        skull: str = "auto",
+        known_kinds: Sequence[str] = (),
     ) -> None:
+        super().__init__(scan_spacing)
         self.spacing = spacing
         self.percentiles = percentiles
         self.n4 = as_flag(n4)
+        self.skull = skull
+        self.known_kinds = known_kinds
 
     @property
     def settings(self) -> dict[str, Any]:
         return {"spacing": self.spacing and list(self.spacing), "percentiles": list(self.percentiles), "n4": self.n4}
 
-    def plan(self, scan: Scan) -> tuple[Scan, Regrid]:
-        grid = scan.grid
-        if min(grid.shape) < _SMALLEST_SIDE:
-            raise UqsegError(f"{scan.path} has shape {grid.shape}, but an angiogram is 3D. Give the whole volume.")
+    def plan(self, scan: Scan, case: Case) -> tuple[Scan, Regrid]:
+        if scan.origin.modality not in ("", "MR", "OT"):
+            raise UqsegError(f"{scan.path} has the modality {scan.origin.modality}, and is no MR scan. Leave it out.")
+        if min(scan.grid.shape) < _SMALLEST_SIDE:
+            raise UqsegError(
+                f"{scan.path} has shape {scan.grid.shape}, but an angiogram is 3D. "
+                "Give the whole volume: a DICOM series' folder, or a folder of pictures with --stack true."
+            )
+        grid = self.grid_of(scan.grid, case)
+        scan = with_kind(replace(scan, grid=grid), case, self.skull)
         axes, mirrored = to_ras(grid)
         shape = np.array(grid.shape)[list(axes)]
         if self.spacing and grid.spacing is not None:
@@ -56,7 +77,16 @@ class PrepareAngiogram(Prepare):
                 )
             zoom = own / self.spacing
             shape = np.where(abs(zoom - 1) > _SPACING_TOLERANCE, np.round(shape * zoom), shape)
+        check_kind(scan, self.known_kinds)
         return scan, Regrid(axes, mirrored, grid.shape, tuple(shape.astype(int).tolist()))
+
+    def grid_of(self, grid: Grid, case: Case) -> Grid:
+        """Without the distance between its slices, an angiogram's spacing is unknown."""
+        grid = replace(grid, spacing_trusted=not grid.areas_only, areas_only=False)
+        grid = self.with_given_spacing(grid, case)
+        if grid.areas_only:
+            raise UqsegError(f"{case.image} is given a spacing of two sizes, but an angiogram needs three.")
+        return grid
 
     def scale(self, image: Tensor) -> Tensor:
         image = image - image.min()
@@ -86,10 +116,13 @@ def _bias_field(image: Tensor) -> Tensor:
     return resize(torch.from_numpy(sitk.GetArrayFromImage(n4.GetLogBiasFieldAsImage(coarse))), image.shape).exp()
 
 
-def working_spacing(voxel_size: Any, items: Iterable[Mapping[str, Any]]) -> list[float] | None:
+def working_spacing(
+    voxel_size: Any, items: Iterable[Mapping[str, Any]], scan_spacing: Any = None
+) -> list[float] | None:
     """The spacing that the `voxel_size` option stands for, given the training cases."""
     if voxel_size != "median":
         return None if voxel_size == "native" else list(voxel_size)
-    grids = [read_grid(Path(item["image"])) for item in items]
+    prepare = PrepareAngiogram(percentiles=(0, 100), scan_spacing=scan_spacing)
+    grids = [prepare.grid_of(read_grid(case.image, case.files), case) for case in map(case_of, items)]
     known = [grid.spacing[list(to_ras(grid)[0])] for grid in grids if grid.spacing is not None]
     return np.median(known, axis=0).round(4).tolist() if known else None

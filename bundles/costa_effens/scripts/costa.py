@@ -10,8 +10,9 @@ import numpy as np
 
 from uqseg import options
 from uqseg.data.cases import Case
-from uqseg.data.discovery import image_files, paired_cases
+from uqseg.data.discovery import image_files
 from uqseg.data.formats import stem_of, write_nifti
+from uqseg.data.layouts import DECATHLON_FOLDERS, decathlon_cases, top_folder
 from uqseg.data.scan import SIMULATED
 from uqseg.errors import UqsegError
 from uqseg.files import as_path
@@ -20,7 +21,6 @@ from uqseg.simulation import UNLABELLED, write_scans
 from .phantom import CENTRES, simulate_scan
 from .vessel_tree import given_vessels, grow_vessels
 
-_FOLDERS = {"imagesTr": "labelsTr", "imagesTs": "labelsTs"}
 _ADAM_VISIT = re.compile(r"(\d{5})[BF]?-")  # B and F mark one person's baseline and follow-up.
 
 # The paper's two training centres get half of the scans.
@@ -31,14 +31,13 @@ _TEST_EVERY = 5
 def costa_cases(files: Sequence[Path]) -> list[Case]:
     """The scans in `imagesTr` and `imagesTs`, flat or by centre. The release's test scans keep that split."""
     cases = []
-    for case in paired_cases(files, _FOLDERS):
-        top = next(parent for parent in case.image.parents if parent.name in _FOLDERS)
-        subject, _, ending = stem_of(case.image).rpartition("_")
-        subfolders = case.image.parent.relative_to(top).parts
+    for case in decathlon_cases(files):
+        subject, _, ending = stem_of(case.image).removesuffix("_0000").rpartition("_")
+        subfolders = case.image.relative_to(top_folder(case.image, DECATHLON_FOLDERS) or "").parts[:-1]
         centre = subfolders[0] if subfolders else ending if ending in CENTRES else ""
         visit = _ADAM_VISIT.match(subject) if centre == "ADAM" else None
         patient = f"{centre}-{visit[1] if visit else subject}" if ending == centre else ""
-        cases.append(replace(case, patient=patient, group=centre, split="test" if top.name == "imagesTs" else ""))
+        cases.append(replace(case, patient=patient, group=centre, class_names=()))
     return cases
 
 

@@ -1,5 +1,6 @@
 """The switch from the first training stage to the second."""
 
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -28,15 +29,32 @@ class StageTwo:
         self.inferer = inferer
         self.first_epoch = first_epoch
         self.refresh = refresh
+        self._made_from: dict[str, torch.Tensor] = {}
 
     def attach(self, engine: Engine) -> None:
+        self._trainer: Any = engine
         if self.first_epoch:
             engine.add_event_handler(Events.EPOCH_STARTED, self._before_epoch)
 
     def _before_epoch(self, trainer: Any) -> None:
         since = trainer.state.epoch - self.first_epoch
         if since == 0 or (since > 0 and self.refresh and since % self.refresh == 0):
-            for source in progress(self.loader.sources, title="Variance for stage 2", unit="scan", leave=False):
-                image = torch.from_numpy(source.image).to(trainer.state.device).float()
-                (estimate,) = self.inferer(image[None, None], trainer.network)
-                source.weight = estimate.maps["variance"].half().cpu().numpy()
+            self._made_from = {name: values.clone().cpu() for name, values in trainer.network.state_dict().items()}
+            self._make(trainer.network)
+
+    def _make(self, network: torch.nn.Module) -> None:
+        for source in progress(self.loader.sources, title="Variance for stage 2", unit="scan", leave=False):
+            image = torch.from_numpy(source.image).to(self._trainer.state.device).float()
+            (estimate,) = self.inferer(image[None, None], network)
+            source.weight = estimate.maps["variance"].half().cpu().numpy()
+
+    def state_dict(self) -> dict[str, torch.Tensor]:
+        """The weights that gave U, which is far larger than they are."""
+        return self._made_from
+
+    def load_state_dict(self, state: dict[str, torch.Tensor]) -> None:
+        self._made_from = state
+        if state:
+            earlier = deepcopy(self._trainer.network)
+            earlier.load_state_dict(state)
+            self._make(earlier)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from uqseg.data.classes import UNLABELLED
 from uqseg.results.pictures import View, other_maps, to_unit_range
 
 _PROJECTIONS = {
@@ -44,12 +45,19 @@ def _view(case: Mapping[str, Any], axis: int, uncertainty: np.ndarray, title: st
     extent = (np.ones(3) if grid.spacing is None else grid.spacing) * grid.shape
     width, height = np.delete(extent[list(case["regrid"].axes)], axis)
     grey = _projected(case, case["scan"].voxels, axis)
+    mask, reference = _projected(case, case["pred"], axis), None
+    if "reference" in case:
+        reference = _projected(case, case["reference"], axis)
+        if (unlabelled := case.get("unlabelled")) is not None:
+            # A ray says nothing if it has no label at all, or if all that was found along it has none.
+            judged = _projected(case, ~unlabelled & (case["pred"] > 0), axis) | (mask == 0)
+            reference = np.where(judged & _projected(case, ~unlabelled, axis), reference, np.uint8(UNLABELLED))
     return View(
         title=title,
         grey=to_unit_range(grey, *np.percentile(grey, [0, 99.8])),
-        mask=_projected(case, case["pred"], axis),
+        mask=mask,
         uncertainty=uncertainty,
-        reference=_projected(case, case["reference"], axis) if "reference" in case else None,
+        reference=reference,
         aspect=height / width,
         other_maps={name: _projected(case, values, axis) for name, values in other_maps(case).items()},
     )

@@ -2,7 +2,10 @@
 split: test
 labelled: true
 +preprocessing#transforms:
-  - {_target_: uqseg.data.preprocess.ReadLabeld}
+  - _target_: uqseg.data.preprocess.ReadLabeld
+    ignore_label: "@ignore_label"
+    label_map: "@label_map"
+    trained: $@model.labels
 +postprocessing#transforms:
   - {_target_: uqseg.evaluation.transform.Evaluated, classes: $@model.classes, band: "@band", sliced: true}
 evaluation: "%inference"

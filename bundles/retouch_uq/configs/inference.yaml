@@ -5,8 +5,12 @@ model_dir: $str(@bundle_root) + '/models'
 output_dir: $str(@bundle_root) + '/eval'
 device: "$'cuda' if torch.cuda.is_available() else 'cpu'"
 amp: true
+distributed: auto # join the other processes of torchrun
 seed: 0
 split: all
+stack: false # a folder's pictures are one volume
+spacing: null # in mm, for scans whose own is unknown
+axes: auto # or what a file's x, y and z are, such as depth,lateral,bscan
 method: $@model.method
 samples: 30
 members: all # of an ensemble, the first so many
@@ -17,23 +21,37 @@ skip_below: 0.02 # sampling stops where the first samples give the foreground le
 skip_from: 0.001 # the share of fluid below which a scan is sampled whole
 measures: [] # maps to write besides the entropy
 probabilities: false
+dicom: false # also write a DICOM-SEG and a parametric map
+overwrite: false # run finished cases again
 band: 8 # in evaluation: pixels around the mask and the label
+ignore_label: as_trained # in evaluation
+label_map: as_trained # in evaluation
 
 check_options:
   _target_: uqseg.options.check
   path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir", output_dir: "@output_dir"}
+  flag_or_auto: {distributed: "@distributed"}
+  sizes_or_none: {spacing: "@spacing"}
+  label_value: {ignore_label: "@ignore_label"}
+  value_map: {label_map: "@label_map"}
   share: {skip_from: "@skip_from"}
   below_half: {skip_below: "@skip_below"}
-  flag: {skip_work: "@skip_work", probabilities: "@probabilities"}
+  flag:
+    skip_work: "@skip_work"
+    probabilities: "@probabilities"
+    stack: "@stack"
+    dicom: "@dicom"
+    overwrite: "@overwrite"
   precision: {amp: "@amp"}
   whole: {seed: "@seed"}
   count: {samples: "@samples", band: "@band"}
   count_or_all: {members: "@members"}
   number: {tta_degrees: "@tta_degrees", tta_noise: "@tta_noise"}
   names: {measures: "@measures"}
+check_axes: {_target_: scripts.named_axes, value: "@axes"}
 
 # Network
-runtime: {_target_: uqseg.runtime.Runtime, device: "@device", amp: "@amp"}
+runtime: {_target_: uqseg.runtime.Runtime, device: "@device", amp: "@amp", distributed: "@distributed"}
 model: {_target_: uqseg.model.open_model, model_dir: "@model_dir", bundle: retouch_uq}
 network_class: {_target_: scripts.UNet, _mode_: callable}
 network_def: $@model.load_network(@network_class)
@@ -71,6 +89,8 @@ prepare:
   _target_: scripts.PrepareBScans
   size: $@model.preprocessing['size']
   percentiles: $@model.preprocessing['percentiles']
+  scan_spacing: "@spacing"
+  axes: "@axes"
 preprocessing: {_target_: Compose, transforms: ["@prepare"]}
 dataset:
   _target_: Dataset
@@ -80,6 +100,7 @@ dataset:
     cases:
       _target_: uqseg.data.discovery.find_cases
       dataset_dir: "@dataset_dir"
+      stack: "@stack"
       layout: {_target_: scripts.retouch_cases, _mode_: callable}
     split: "@split"
     splits_file: $@model.splits_file
@@ -98,6 +119,8 @@ handlers:
     model: "@model"
     method: "@chosen_method"
     views: {_target_: scripts.bscan_views, _mode_: callable}
+    dicom: "@dicom"
+    overwrite: "@overwrite"
     settings:
       seed: "@seed"
       device: $str(@runtime.device)
@@ -119,5 +142,6 @@ evaluator:
 inference:
   - {_target_: uqseg.launch.start, bundle_root: "@bundle_root"}
   - "@check_options"
+  - "@check_axes"
   - $@evaluator.run()
 run: "%inference"

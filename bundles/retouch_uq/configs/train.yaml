@@ -5,11 +5,19 @@ model_dir: $str(@bundle_root) + '/models'
 output_dir: "@model_dir" # takes TensorBoard's logs
 device: "$'cuda' if torch.cuda.is_available() else 'cpu'"
 amp: true
+distributed: auto # join the other processes of torchrun
 seed: 0
+resume: false # go on from the last checkpoint of the same run
 method: tta
 members: "$10 if @method in ['ensemble', 'dropout_ensemble'] else 1"
 base_dir: null # a trained model, to which error_prediction adds only its head
 class_names: []
+
+stack: false # a folder's pictures are one volume
+spacing: null # in mm, for scans whose own is unknown
+axes: auto # or what a file's x, y and z are, such as depth,lateral,bscan
+ignore_label: "$'as_trained' if @base_dir else 'none'" # the label value of voxels that nobody labelled
+label_map: "$'as_trained' if @base_dir else 'none'" # label values to merge, such as 2:1,3:1
 
 val_share: 0.15
 calibration_share: 0.15
@@ -36,8 +44,17 @@ weight_decay: 0.05
 check_options:
   _target_: uqseg.options.check
   path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir", output_dir: "@output_dir"}
+  flag_or_auto: {distributed: "@distributed"}
+  sizes_or_none: {spacing: "@spacing"}
+  label_value: {ignore_label: "@ignore_label"}
+  value_map: {label_map: "@label_map"}
   path_or_none: {base_dir: "@base_dir"}
-  flag: {amp: "@amp", attenuate: "@attenuate", keep_given_splits: "@keep_given_splits"}
+  flag:
+    resume: "@resume"
+    stack: "@stack"
+    amp: "@amp"
+    attenuate: "@attenuate"
+    keep_given_splits: "@keep_given_splits"
   whole: {seed: "@seed"}
   count: {members: "@members", epochs: "@epochs", val_interval: "@val_interval", batch_size: "@batch_size"}
   count_or_auto: {steps_per_epoch: "@steps_per_epoch"}
@@ -54,15 +71,17 @@ check_options:
   percentiles: {intensity_percentiles: "@intensity_percentiles"}
   names: {class_names: "@class_names", train_groups: "@train_groups"}
 check_loss: {_target_: scripts.check_loss, loss: "@loss"}
+check_axes: {_target_: scripts.named_axes, value: "@axes"}
 
 # Data
-runtime: {_target_: uqseg.runtime.Runtime, device: "@device", amp: "@amp"}
+runtime: {_target_: uqseg.runtime.Runtime, device: "@device", amp: "@amp", distributed: "@distributed"}
 base: {_target_: scripts.open_base, base_dir: "@base_dir", method: "@method", members: "@members"}
 splits:
   _target_: uqseg.data.splits.Splits
   cases:
     _target_: uqseg.data.discovery.find_cases
     dataset_dir: "@dataset_dir"
+    stack: "@stack"
     layout: {_target_: scripts.retouch_cases, _mode_: callable}
   shares: {val: "@val_share", calibration: "@calibration_share", test: "@test_share"}
   seed: "@seed"
@@ -73,7 +92,13 @@ prepare:
   _target_: scripts.PrepareBScans
   size: $@base.preprocessing['size'] if @base else @image_size
   percentiles: $@base.preprocessing['percentiles'] if @base else @intensity_percentiles
-read_label: {_target_: uqseg.data.preprocess.ReadLabeld}
+  scan_spacing: "@spacing"
+  axes: "@axes"
+read_label:
+  _target_: uqseg.data.preprocess.ReadLabeld
+  ignore_label: "@ignore_label"
+  label_map: "@label_map"
+  trained: $@base and @base.labels
 classes: $@base.classes if @base else @found_classes
 found_classes:
   _target_: uqseg.data.classes.find_classes
@@ -81,6 +106,7 @@ found_classes:
   val: "@validate#dataset"
   names: "@class_names"
   only: fluid
+  merged: $bool(@read_label.rules.merge)
 patch_margin: 0.3 # context for the warp
 augmentation:
   - {_target_: scripts.Warp, size: "@patch_size", degrees: 15, zoom: 1.35}
@@ -177,6 +203,7 @@ train:
         preprocessing: $@prepare.settings
         patch_size: "@patch_size"
         members: "@members"
+        labels: $@read_label.settings
       settings:
         seed: "@seed"
         batch_size: "@batch_size"
@@ -234,6 +261,7 @@ validate:
 training:
   - {_target_: uqseg.launch.start, bundle_root: "@bundle_root"}
   - "@check_options"
+  - "@check_axes"
   - "@check_loss"
   - {_target_: uqseg.files.check_writable, folder: "@model_dir", option: --model_dir}
   - {_target_: uqseg.files.check_writable, folder: "@output_dir", option: --output_dir}
@@ -245,4 +273,5 @@ training:
     trainer: "@train#trainer"
     handlers: "@train#handlers"
     seed: "@seed"
+    resume: "@resume"
 run: "%training"

@@ -1,5 +1,6 @@
 """What is particular to retinal OCT. The configs refer to these names as `scripts.NAME`."""
 
+from .axes import named_axes
 from .base_model import open_base, unet_to_train
 from .bscans import PrepareBScans
 from .heads import ErrorHead, ErrorPrediction, LossAttenuation, VarianceHead
@@ -25,6 +26,7 @@ __all__ = [
     "bscan_example",
     "bscan_views",
     "check_loss",
+    "named_axes",
     "open_base",
     "paper_section",
     "plan_study",

@@ -1,12 +1,14 @@
 """A case: one scan, with its label and what is known about it."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import UqsegError
+from ..errors import Refuse, UqsegError, refuse_at_once
+from ..files import as_path
+from ..privacy import masked
 from .formats import stem_of
 
 SPLITS = ("train", "val", "calibration", "test")
@@ -24,6 +26,11 @@ class Case:
         group: the vendor or centre.
         split: one of `SPLITS`, or "" where none is given.
         class_names: the names of label values 1, 2, ..., where the data set's layout fixes them.
+        files: those of a DICOM series or a stack of pictures, where `image` may be their folder.
+        annotated_slices: from 0, where the label covers only some.
+        ignore_label: the label value without meaning, where the data set's layout fixes it.
+        spacing, axes, skull: as the options of those names, for this case.
+        columns: the case list's other columns, which pass through to the results.
     """
 
     image: Path
@@ -33,10 +40,23 @@ class Case:
     group: str = ""
     split: str = ""
     class_names: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()
+    brain_mask: Path | None = None
+    annotated_slices: tuple[int, ...] | None = None
+    ignore_label: int | None = None
+    spacing: tuple[float, ...] | None = None
+    axes: str = ""
+    skull: str = ""
+    columns: tuple[tuple[str, str], ...] = ()
 
     @property
     def person(self) -> str:
         return self.patient or self.name
+
+
+def case_of(item: Mapping[str, Any]) -> Case:
+    """A MONAI user may set a data set's `data` to bare paths."""
+    return item.get("case") or Case(as_path(item["image"]), as_path(item["label"]) if "label" in item else None)
 
 
 def as_items(cases: Iterable[Case]) -> list[dict[str, Any]]:
@@ -44,11 +64,12 @@ def as_items(cases: Iterable[Case]) -> list[dict[str, Any]]:
     return [{"image": case.image, "case": case} | ({"label": case.label} if case.label else {}) for case in cases]
 
 
-def with_names(cases: Sequence[Case]) -> list[Case]:
+def with_names(cases: Sequence[Case], refuse: Refuse = refuse_at_once) -> list[Case]:
     """Name each case by its file's stem or, where stems repeat, by as much of its path as tells it apart."""
-    for image, count in Counter(case.image for case in cases).items():
+    for (image, _), count in Counter((case.image, case.files) for case in cases).items():
         if count > 1:
-            raise UqsegError(f"{image} is listed {count} times. List each scan once.")
+            refuse(UqsegError(f"{image} is listed {count} times. List each scan once."))
+    cases = list({(case.image, case.files): case for case in cases}.values())
     candidates = [_candidate_names(case) for case in cases]
     depths = [0] * len(cases)
     while True:
@@ -66,8 +87,11 @@ def with_names(cases: Sequence[Case]) -> list[Case]:
 
 
 def _candidate_names(case: Case) -> list[str]:
-    stem, folders = stem_of(case.image), case.image.parent.parts[1:]
-    names = [case.name or stem, *folders[-1:]]
+    image = Path(masked(case.image))
+    if case.files and case.name.startswith("series_"):  # One of several in its folder
+        image = image / case.name
+    stem, folders = stem_of(image), image.parent.parts[1:]
+    names = [masked(f"/{case.name}")[1:] or stem, *folders[-1:]]
     for count in range(1, len(folders) + 1):
         names.append("_".join([*folders[-count:], stem]))
-    return [*names, "_".join([*folders[-1:], case.image.name])]
+    return [*names, "_".join([*folders[-1:], image.name])]

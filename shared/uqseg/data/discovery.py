@@ -1,62 +1,103 @@
 """Finding the cases in a data set folder, a case list, or one scan."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..console import counted, log
-from ..errors import UqsegError
+from ..errors import Refuse, UqsegError, refuse_at_once
 from ..files import as_path
-from .case_list import is_results_table, read_case_list
+from ..options import as_flag
+from .case_list import LIST_SUFFIXES, is_results_table, read_case_list
 from .cases import Case, with_names
-from .formats import SUFFIXES, stem_of, suffix_of
+from .formats import SUFFIXES, suffix_of
+from .formats.dicom_series import find_series, is_dicom
+from .formats.names import PICTURES, files_beneath, natural_order
+from .layouts import Layout, decathlon_cases, paired_cases
 
-# Picks the cases of one data set's layout out of some image files, or none if they are not in that layout.
-Layout = Callable[[Sequence[Path]], list[Case]]
 
+def find_cases(dataset_dir: Any, layout: Layout, stack: Any = False, refuse: Refuse = refuse_at_once) -> list[Case]:
+    """The cases at a path. A folder that is in no known layout gives every scan beneath it.
 
-def find_cases(dataset_dir: Any, layout: Layout) -> list[Case]:
-    """The cases at a path. A folder that is not in `layout` gives every image beneath it."""
+    Args:
+        stack: the pictures of a folder are the slices of one volume, and not a case each.
+    """
     path = Path(os.path.normpath(as_path(dataset_dir)))
     if not path.exists():
-        raise UqsegError(f"{path} does not exist. Give a data set folder, a case list (.csv) or one scan.")
-    if path.is_dir() and (path / "cases.csv").is_file() and not is_results_table(path / "cases.csv"):
-        path = path / "cases.csv"
-
-    if path.suffix.lower() == ".csv":
-        cases = read_case_list(path)
+        raise UqsegError(f"{path} does not exist. Give a data set folder, a case list (.csv, .json) or one scan.")
+    path = _listed(path)
+    if path.is_file() and path.suffix.lower() in LIST_SUFFIXES:
+        cases = [_identified(case) for case in read_case_list(path, refuse)]
     else:
-        files = image_files(path) if path.is_dir() else [path]
-        cases = layout(files) or paired_cases(files, {"images": "labels"}, below=path)
-        cases = cases or [Case(file) for file in files]
-        if strays := sorted(set(files) - {file for case in cases for file in (case.image, case.label)}):
-            log.info(f"Passing over {counted(len(strays), 'image')} outside the data set's layout, such as {strays[0]}")
+        cases = _in_layout(path, layout, as_flag(stack))
     if not cases:
-        raise UqsegError(f"No cases found in {path}. It must hold or list scans that end in {', '.join(SUFFIXES)}.")
-    return with_names(cases)
+        raise UqsegError(
+            f"No cases found in {path}. It must hold or list DICOM files, or scans that end in {', '.join(SUFFIXES)}."
+        )
+    return with_names(cases, refuse)
+
+
+def _listed(path: Path) -> Path:
+    """A folder's case list, if it has one. Beside `imagesTr`, a `dataset.json` only describes the folders."""
+    if path.name == "dataset.json" and path.with_name("imagesTr").is_dir():
+        return path if b'"validation"' in path.read_bytes() else path.parent
+    lists = [path / "cases.csv", path / "cases.json"]
+    return next((file for file in lists if file.is_file() and not is_results_table(file)), path)
+
+
+def _identified(case: Case) -> Case:
+    """A listed DICOM scan has a patient even where the list gives none. Reading it will name what is wrong with it."""
+    files = files_beneath(case.image) if case.image.is_dir() else [case.image]
+    series = find_series([file for file in files if is_dicom(file)])
+    if len(series) != 1:
+        return case
+    return replace(case, files=series[0].files, patient=case.patient or series[0].patient)
+
+
+def _in_layout(path: Path, layout: Layout, stack: bool) -> list[Case]:
+    scans = _scans(files_beneath(path) if path.is_dir() else [path], stack and path.is_dir())
+    if path.is_file():
+        scans = scans or {path: Case(path)}
+    paths = sorted(scans)
+    cases = layout(paths) or decathlon_cases(paths) or paired_cases(paths, {"images": "labels"}, below=path)
+    cases = cases or [Case(scan) for scan in paths]
+    used = {file for case in cases for file in (case.image, case.label, case.brain_mask)}
+    if strays := [scan for scan in paths if used.isdisjoint((scan, *scan.parents[:1]))]:
+        log.info(f"Passing over {counted(len(strays), 'image')} outside the data set's layout, such as {strays[0]}")
+    return [
+        replace(
+            case, image=scan.image, files=scan.files, name=case.name or scan.name, patient=case.patient or scan.patient
+        )
+        for case, scan in ((case, scans[case.image]) for case in cases)
+    ]
+
+
+def _scans(files: Sequence[Path], stack: bool) -> dict[Path, Case]:
+    """Each scan, under the path by which a layout knows it."""
+    dicom = dict.fromkeys(filter(is_dicom, files))
+    scans, stacks = {}, defaultdict(list)
+    for file in files:
+        if stack and suffix_of(file) in PICTURES:
+            stacks[file.parent].append(file)
+        elif suffix_of(file) and file not in dicom:
+            scans[file] = Case(file)
+    scans |= {folder: Case(folder, files=tuple(natural_order(held))) for folder, held in stacks.items()}
+
+    found = find_series(list(dicom))
+    sharing, numbers = Counter([*(series.path for series in found), *stacks]), Counter[Path]()
+    for series in found:
+        place, name = series.path, ""
+        if sharing[place] > 1:
+            place = place / f"series_{series.number}"
+            numbers[place] += 1
+            place = place if numbers[place] == 1 else place.with_name(f"{place.name}_{numbers[place]}")
+            name = place.name
+        scans[place] = Case(series.path, name=name, patient=series.patient, files=series.files)
+    return scans
 
 
 def image_files(folder: Path) -> list[Path]:
-    """The images beneath a folder, in a fixed order, without hidden files and our own earlier outputs."""
-    files: list[Path] = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        if not {"segmentation.nii.gz", "uncertainty.nii.gz"} <= set(names):
-            files += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(filter(suffix_of, files))
-
-
-def paired_cases(files: Sequence[Path], label_folders: dict[str, str], below: Path | None = None) -> list[Case]:
-    """The files under a folder named by a key, each with the file of the same stem under the value's folder."""
-    cases = []
-    labels_in: dict[Path, dict[str, Path]] = {}
-    for file in files:
-        top = next((parent for parent in file.parents if parent.name in label_folders), None)
-        if top is None or (below is not None and not top.is_relative_to(below)):
-            continue
-        folder = top.with_name(label_folders[top.name]) / file.parent.relative_to(top)
-        if folder not in labels_in:
-            labels_in[folder] = {stem_of(label): label for label in sorted(folder.glob("*")) if suffix_of(label)}
-        cases.append(Case(file, labels_in[folder].get(stem_of(file))))
-    return cases
+    return list(filter(suffix_of, files_beneath(folder)))

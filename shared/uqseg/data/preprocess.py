@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,31 +12,58 @@ from monai.transforms import Transform
 from torch import Tensor
 
 from ..errors import UqsegError
+from ..options import as_value_map
 from ..runtime import for_each_scan
+from .cases import Case, case_of
 from .classes import values_in
+from .fingerprints import of_voxels
 from .formats import read_scan
-from .labels import read_label
+from .labels import LabelRules, read_label
 from .regrid import Regrid
-from .scan import Scan
+from .scan import Grid, Scan, check_size
 
 
 class Prepare(Transform):
     """Reads `image` and puts it on the network's grid. A bundle supplies `plan` and `scale`.
 
     Leaves `image` (1, *network grid), `scan` and `regrid`.
+
+    Args:
+        scan_spacing: in mm, for the scans whose own is unknown.
     """
 
+    def __init__(self, scan_spacing: Any = None) -> None:
+        self.scan_spacing = scan_spacing
+
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        scan = read_scan(Path(data["image"]))
+        item = self.read(data)
+        return item | {"image": self.scale(item["regrid"].image_to_network(item["scan"].voxels))[None]}
+
+    def read(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        """Add `scan` and `regrid` alone. All that can be wrong with a scan shows here."""
+        case = case_of(data)
+        scan = read_scan(case.image, case.files)
         if scan.voxels.min() == scan.voxels.max():
             raise UqsegError(f"{scan.path} is blank: every voxel has the same value. Export it again.")
-        scan, regrid = self.plan(scan)
-        image = self.scale(regrid.image_to_network(scan.voxels))
-        return {**data, "image": image[None], "scan": scan, "regrid": regrid}
+        _refuse_if_trained_on(scan, data.get("trained_on", {}))
+        scan, regrid = self.plan(scan, case)
+        check_size(scan.path, regrid.network_shape, "would be resampled to")
+        return {**data, "scan": scan, "regrid": regrid}
+
+    def with_given_spacing(self, grid: Grid, case: Case) -> Grid:
+        """A case's own spacing overrules the header's, and the option only stands in for it."""
+        sizes = case.spacing or (self.scan_spacing if grid.spacing is None else None)
+        if not sizes:
+            return grid
+        if len(sizes) == 3:
+            return replace(grid, given_spacing=tuple(sizes))
+        return replace(
+            grid, given_spacing=tuple(np.insert(np.array(sizes, float), grid.slice_axis, 1)), areas_only=True
+        )
 
     @abstractmethod
-    def plan(self, scan: Scan) -> tuple[Scan, Regrid]:
-        """Refuse a scan of the wrong kind; otherwise return it, with what is known of its grid, and its regridding."""
+    def plan(self, scan: Scan, case: Case) -> tuple[Scan, Regrid]:
+        """Refuse a scan of the wrong kind; otherwise return it, with what is known of it, and its regridding."""
 
     @abstractmethod
     def scale(self, image: Tensor) -> Tensor:
@@ -47,6 +75,13 @@ class Prepare(Transform):
         """The keyword arguments that build this transform again."""
 
 
+def _refuse_if_trained_on(scan: Scan, trained_on: Mapping[str, str]) -> None:
+    if trained_on and (name := trained_on.get(of_voxels(scan.voxels))):
+        raise UqsegError(
+            f"{scan.path} is a copy of {name}, which the model was trained or chosen on. Leave it out of evaluation."
+        )
+
+
 def scale_between(image: Tensor, values: np.ndarray, percentiles: Sequence[float]) -> Tensor:
     """Map two percentiles of `values` to 0 and 1, without clipping, or the extremes if the percentiles coincide."""
     low, high = np.percentile(values, percentiles)
@@ -56,14 +91,36 @@ def scale_between(image: Tensor, values: np.ndarray, percentiles: Sequence[float
 
 
 class ReadLabeld(Transform):
-    """Replaces the path under `label` by the label's values on the scan's grid."""
+    """Replaces the path under `label` by the label's values on the scan's grid, and adds the mask `unlabelled` or None.
 
-    def __init__(self, binary: bool = False) -> None:
-        self.binary = binary
+    Args:
+        trained: a model's `labels`, for which the options' value `as_trained` stands.
+    """
+
+    def __init__(
+        self, binary: bool = False, ignore_label: Any = None, label_map: Any = None, trained: Any = None
+    ) -> None:
+        given = {"ignore_label": ignore_label, "label_map": label_map}
+        given |= {name: (trained or {}).get(name) for name, value in given.items() if value == "as_trained"}
+        ignore = None if given["ignore_label"] == "none" else given["ignore_label"]
+        self.rules = LabelRules(binary, ignore, as_value_map(given["label_map"]))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The options that are set."""
+        merge = {str(value): target for value, target in self.rules.merge.items()}
+        options = {"ignore_label": self.rules.ignore, "label_map": merge or None}
+        return {name: value for name, value in options.items() if value is not None}
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        label = read_label(Path(data["label"]), data["scan"], binary=self.binary)
-        return {**data, "label": label, "label_path": data["label"], "label_values": values_in(label)}
+        case, rules = data.get("case") or Case(data["scan"].path), self.rules
+        if rules.ignore is None:
+            rules = replace(rules, ignore=case.ignore_label)
+        label, unlabelled = read_label(Path(data["label"]), data["scan"], rules, case.annotated_slices)
+        if (kept := data["scan"].kept) is not None:
+            label = label * kept
+        found = {"label": label, "unlabelled": unlabelled, "label_values": values_in(label)}
+        return {**data, **found, "label_path": data["label"]}
 
 
 class ForTrainingd(Transform):
@@ -71,9 +128,12 @@ class ForTrainingd(Transform):
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
         item = dict(data)
-        item["simulated"] = item.pop("scan").simulated
+        scan = item.pop("scan")
+        item["simulated"], item["kind"] = scan.simulated, scan.kind
         item["image"] = data["image"][0].half().numpy()
         item["label"] = data["regrid"].label_to_network(data["label"])
+        if data.get("unlabelled") is not None:
+            item["unlabelled"] = data["regrid"].label_to_network(data["unlabelled"].view(np.uint8)) > 0
         return item
 
 

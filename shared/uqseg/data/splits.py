@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from ..console import counted, log
-from ..errors import UqsegError
+from ..errors import Refuse, UqsegError, refuse_at_once
 from ..files import digest
 from ..options import as_flag, as_names
+from . import fingerprints
 from .cases import SPLITS, Case, as_items
-from .split_record import fingerprints, make_record, with_recorded_splits
+from .split_record import Record, check_copies, file_hashes, make_record, with_recorded_splits
 
 # A 90% conformal interval needs nine patients, which a data set of forty can spare.
 _CALIBRATION_PATIENTS, _ENOUGH_PATIENTS = 9, 40
@@ -38,6 +39,7 @@ class Splits:
         keep_given: Any = True,
         train_groups: Any = (),
         recorded: Path | None = None,
+        refuse: Refuse = refuse_at_once,
     ) -> None:
         labelled = [case for case in cases if case.label]
         if not labelled:
@@ -59,7 +61,9 @@ class Splits:
         groups = {case.person: case.group for case in labelled}
         outside = _outside(groups, as_names(train_groups))
         groups = {person: group for person, group in groups.items() if person not in outside}
-        given = _given_splits([case for case in labelled if case.person in groups]) if as_flag(keep_given) else {}
+        given = (
+            _given_splits([case for case in labelled if case.person in groups], refuse) if as_flag(keep_given) else {}
+        )
         split_of = _deal(groups, given, shares, seed) | dict.fromkeys(outside, "test")
         self.cases = [replace(case, split=split_of[case.person]) for case in labelled]
 
@@ -70,14 +74,32 @@ class Splits:
                 f"{patients['val']}. Add patients, or change the case list's split column."
             )
         self.patients = {split: patients[split] for split in SPLITS}
-        self.record = make_record(self.cases)
+        self._files = file_hashes(self.cases)
+        check_copies(self.cases, self._files, refuse)
         log.info("Patients: " + ", ".join(f"{count} {split}" for split, count in self.patients.items()) + ".")
 
     @cached_property
+    def record(self) -> Record:
+        """It reads every scan, and refuses a copy in another format and split."""
+        voxels = fingerprints.of_each(fingerprints.of_scan, self.cases)
+        check_copies(self.cases, voxels)
+        return make_record(self.cases, sha256=self._files, voxels=voxels)
+
+    @cached_property
     def fingerprint(self) -> str:
-        """Changes with any scan, label or split that training reads."""
-        labels = [case.label for case in self.cases if case.label and case.split in ("train", "val")]
-        return digest([self.record["train"], self.record["val"], fingerprints(labels)])
+        """Changes with the voxels of any scan or label that training reads, and with the splits."""
+        record = make_record(self.cases, sha256=self._files)
+        labels = [case.label for case in self._in_training if case.label]
+        return digest([record["train"], record["val"], fingerprints.of_each(fingerprints.of_files, labels)])
+
+    @cached_property
+    def details(self) -> str:
+        """Also changes with their headers and masks, and with what the case list says of how to read them."""
+        return digest(fingerprints.of_each(fingerprints.of_case, (replace(c, columns=()) for c in self._in_training)))
+
+    @property
+    def _in_training(self) -> list[Case]:
+        return [case for case in self.cases if case.split in ("train", "val")]
 
     def items(self, split: str) -> list[dict[str, Any]]:
         return as_items(case for case in self.cases if case.split == split)
@@ -93,13 +115,15 @@ def _outside(groups: Mapping[str, str], train_groups: Sequence[str]) -> set[str]
     return {person for person, group in groups.items() if train_groups and group not in train_groups}
 
 
-def _given_splits(cases: Sequence[Case]) -> dict[str, str]:
+def _given_splits(cases: Sequence[Case], refuse: Refuse) -> dict[str, str]:
     given: dict[str, str] = {}
     for case in cases:
         if case.split and given.setdefault(case.person, case.split) != case.split:
-            raise UqsegError(
-                f"Patient {case.person} is in both {given[case.person]} and {case.split} (see {case.image}). "
-                "Put all of a patient's scans in one split."
+            refuse(
+                UqsegError(
+                    f"Patient {case.person} is in both {given[case.person]} and {case.split} (see {case.image}). "
+                    "Put all of a patient's scans in one split."
+                )
             )
     return given
 

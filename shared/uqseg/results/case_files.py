@@ -7,28 +7,39 @@ from typing import Any
 import numpy as np
 
 from ..data.formats import write_nifti
-from ..files import write_json
+from ..files import remove_drafts, write_json
 from ..model import Model
 from ..sampling.accumulator import LEARNED_MAPS, MEASURES
+from .dicom_files import SEGMENTATION, UNCERTAINTY, write_dicom_files
+from .finished import unmark
 from .pages import write_page
 from .pictures import Views, data_url, draw
 
 SIMULATED_NOTE = "Model trained on simulated data"
 _MAP_FILES = {name: f"{name}.nii.gz" for name in (*MEASURES, *LEARNED_MAPS)} | {"entropy": "uncertainty.nii.gz"}
-_FILES = ("summary.json", "report.html", "segmentation.nii.gz", "probabilities.nii.gz", *_MAP_FILES.values())
+_FILES = (
+    *("summary.json", "report.html", "segmentation.nii.gz", "probabilities.nii.gz"),
+    *(SEGMENTATION, UNCERTAINTY, *_MAP_FILES.values()),
+)
 
 
 def remove_case_files(folder: Path) -> None:
     """Remove an earlier run's files, which would pass for this run's."""
     if folder.is_dir():
+        unmark(folder)
+        remove_drafts(folder)
         for name in _FILES:
             (folder / name).unlink(missing_ok=True)
 
 
+def case_files(folder: Path) -> list[str]:
+    return [name for name in _FILES if (folder / name).is_file()]
+
+
 def write_case_files(
-    folder: Path, output: Mapping[str, Any], summary: Mapping[str, Any], model: Model, views: Views
-) -> None:
-    """Write a postprocessed case. `summary.json` comes last, so it marks a finished case."""
+    folder: Path, output: Mapping[str, Any], summary: Mapping[str, Any], model: Model, views: Views, dicom: bool = False
+) -> dict[str, Any]:
+    """Write a postprocessed case, and return the summary as it was written."""
     remove_case_files(folder)
     grid, note = output["scan"].grid, SIMULATED_NOTE if model.simulated else ""
     volumes = {"segmentation.nii.gz": model.classes.to_values(output["pred"])}
@@ -37,7 +48,11 @@ def write_case_files(
         write_nifti(folder / name, voxels, grid, note=note)
     if "probabilities" in output:
         write_nifti(folder / "probabilities.nii.gz", output["probabilities"], grid, note=note)
+    if dicom:
+        parts = output["scan"], output["pred"], output["maps"]["entropy"], model.classes.names
+        summary = {**summary, "dicom": write_dicom_files(folder, *parts, note or "Research use only")}
 
     rows = [(view.title, {name: data_url(panel) for name, panel in draw(view).items()}) for view in views(output)]
     write_page(folder / "report.html", "case.html", case=summary, simulated=model.simulated, rows=rows)
     write_json(folder / "summary.json", summary)
+    return dict(summary)

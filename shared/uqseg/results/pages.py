@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..files import write_text
-from .pictures import ERROR_COLOURS, HEAT, class_colour
+from .pictures import ERROR_COLOURS, HEAT, NO_LABEL, class_colour
 
 
 def figure(value: float | None) -> str:
@@ -34,6 +34,7 @@ _PAGES.filters |= {"figure": figure, "amount": _amount}
 _PAGES.globals |= {
     "class_colour": class_colour,
     "error_colours": ERROR_COLOURS,
+    "no_label": NO_LABEL,
     "heat": ", ".join(f"rgb({red} {green} {blue})" for red, green, blue in HEAT[::51]),
 }
 

@@ -10,12 +10,14 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image
 
+from ..data.classes import UNLABELLED
 from ..sampling.accumulator import LEARNED_MAPS
 
 # Okabe and Ito's colours, which stay distinct with colour-blindness.
 _CLASS_COLOURS = ["#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#d55e00", "#0072b2"]
 # As in the vessel paper's figures.
 ERROR_COLOURS = {"correct": "#e0332b", "false positive": "#ffe100", "missed": "#22c55e"}
+NO_LABEL = "#2b4c7e"
 HEAT = colormaps["inferno"](np.linspace(0, 1, 256), bytes=True)[:, :3]
 
 
@@ -25,7 +27,7 @@ class View:
 
     Attributes:
         grey, uncertainty: from 0 to 1; an uncertainty of 1 is one bit or more.
-        mask, reference: channel indices.
+        mask, reference: channel indices; the reference may hold `UNLABELLED`.
         aspect: the picture's height over its width.
         other_maps: more measures by name, each shown up to its own highest value.
     """
@@ -46,6 +48,12 @@ Views = Callable[[Mapping[str, Any]], list[View]]
 def other_maps(case: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """Those of a case's maps that are worth showing beside the entropy."""
     return {name: case["maps"][name] for name in ("variance", *LEARNED_MAPS) if name in case["maps"]}
+
+
+def shown_reference(case: Mapping[str, Any]) -> np.ndarray:
+    """The label's channels, with `UNLABELLED` where there is none."""
+    unlabelled = case.get("unlabelled")
+    return case["reference"] if unlabelled is None else np.where(unlabelled, np.uint8(UNLABELLED), case["reference"])
 
 
 def class_colour(channel: int) -> str:
@@ -87,10 +95,12 @@ def draw(view: View, long_side: int = 560) -> dict[str, Image.Image]:
         highest = float(values.max())
         panels[f"{name.replace('_', ' ').capitalize()}, up to {highest:.2g}"] = heated(values / (highest or 1))
     if view.reference is not None:
-        found, true = view.mask > 0, view.reference > 0
+        labelled = view.reference != UNLABELLED
+        found, true = (view.mask > 0) & labelled, (view.reference > 0) & labelled
         wrong = view.mask != view.reference
         regions = (found & ~wrong, found & wrong, true & ~found)
-        panels["Against the label"] = painted(dict(zip(ERROR_COLOURS.values(), regions, strict=True)))
+        colours_of = dict(zip(ERROR_COLOURS.values(), regions, strict=True))
+        panels["Against the label"] = painted(colours_of if labelled.all() else colours_of | {NO_LABEL: ~labelled})
     return panels
 
 

@@ -35,16 +35,31 @@ class ToScanGridd(Transform):
 
 
 class Measured(Transform):
-    """Adds each class's `amounts` and their `unit`; with a label, also `reference` (as channels) and `metrics`."""
+    """Adds each class's `amounts` and their `unit`; with a label, also `reference` (as channels) and `metrics`.
+
+    Slices that give no volume also get `amounts_by_slice`.
+    """
 
     def __init__(self, classes: Classes) -> None:
         self.classes = classes
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        size, unit = data["scan"].grid.voxel_amount
+        grid, names = data["scan"].grid, self.classes.names
+        size, unit = grid.voxel_amount
         counts = class_counts(data["pred"], self.classes.channels)
-        result = {**data, "amounts": dict(zip(self.classes.names, (counts * size).tolist(), strict=True)), "unit": unit}
+        result = {**data, "amounts": dict(zip(names, (counts * size).tolist(), strict=True)), "unit": unit}
+        if grid.areas_only and grid.shape[grid.slice_axis] > 1:
+            slices = np.moveaxis(data["pred"], grid.slice_axis, 0)
+            areas = size * np.array([class_counts(mask, self.classes.channels) for mask in slices])
+            result["amounts_by_slice"] = dict(zip(names, areas.T.tolist(), strict=True))
         if "label_path" in data:
             result["reference"] = self.classes.to_channels(data["label"], data["label_path"])
-            result["metrics"] = score_case(data["pred"], result["reference"], self.classes.names, size)
+            result["metrics"] = score_case(scored_mask(data), result["reference"], names, size)
+            if data.get("unlabelled") is not None:
+                result["labelled_share"] = 1 - float(data["unlabelled"].mean())
         return result
+
+
+def scored_mask(data: Mapping[str, Any]) -> np.ndarray:
+    """The mask, cleared where there is no label."""
+    return data["pred"] if data.get("unlabelled") is None else data["pred"] * ~data["unlabelled"]

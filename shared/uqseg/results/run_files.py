@@ -29,8 +29,8 @@ def write_run_files(
 ) -> dict[str, Any] | None:
     """Write the run's files, and return its metrics if the cases were scored."""
     done = sorted(done, key=lambda case: (-case["uncertainty"]["score"], case["case"]))
-    rows = [_case_row(case) for case in done] + list(failed)
-    write_csv(folder / "cases.csv", [{**row, "trained_on": run["trained_on"]} for row in rows])
+    failures = [{key: value for key, value in case.items() if key != "columns"} for case in failed]
+    write_csv(folder / "cases.csv", _completed([*map(_case_row, done), *failures], [*done, *failed], run))
 
     metrics = None
     if done and "metrics" in done[0]:
@@ -43,9 +43,18 @@ def write_run_files(
             "per_case": {case["case"]: case["metrics"] for case in sorted(done, key=lambda case: case["case"])},
         }
         write_json(folder / "metrics.json", metrics)
-        write_csv(folder / "metrics.csv", [metrics_row(case) | {"trained_on": run["trained_on"]} for case in done])
+        write_csv(folder / "metrics.csv", _completed(list(map(metrics_row, done)), done, run))
     write_page(folder / "index.html", "index.html", cases=done, failed=failed, metrics=metrics, **run)
     return metrics
+
+
+def _completed(rows: Sequence[Summary], cases: Sequence[Summary], run: Summary) -> list[dict[str, Any]]:
+    """With the case list's other columns. One that has the name of one of ours starts with `list_`."""
+    ours = {"trained_on", *(column for row in rows for column in row)}
+    return [
+        {**row, "trained_on": run["trained_on"], **{"list_" * (k in ours) + k: v for k, v in case["columns"].items()}}
+        for row, case in zip(rows, cases, strict=True)
+    ]
 
 
 def _case_row(case: Summary) -> dict[str, Any]:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from ignite.metrics import Metric
 
+from .. import parallel
+
 
 def class_counts(channels: np.ndarray, count: int) -> np.ndarray:
     """The number of voxels of each foreground class."""
@@ -52,4 +54,4 @@ class MeanCaseDice(Metric):
             self._dice.append(output["metrics"]["dice"])
 
     def compute(self) -> float:
-        return mean_of(self._dice) or 0.0
+        return mean_of(dice for share in parallel.gathered(self._dice) for dice in share) or 0.0

@@ -6,21 +6,23 @@ from typing import Any
 import numpy as np
 
 from ..data.classes import Classes
+from ..privacy import masked
 
 
 def summarise(output: Mapping[str, Any], classes: Classes) -> dict[str, Any]:
     case, scan, estimate = output["case"], output["scan"], output["estimate"]
-    axes, spacing = 2 if scan.grid.flat else 3, scan.grid.spacing
     measures = dict(estimate.scan_measures)
     for name, values in output["maps"].items():
         measures |= {f"{name}_{how}": value for how, value in map_summaries(output["regrid"].turn(values)).items()}
     return {
         "case": case.name,
-        "image": str(case.image),
+        "image": masked(case.image),
         **{key: getattr(case, key) for key in ("patient", "group", "split")},
+        "columns": dict(case.columns),
         "scan_simulated": scan.simulated,
-        "shape": scan.grid.shape[:axes],
-        "spacing_mm": None if spacing is None else spacing[:axes].round(6).tolist(),
+        "shape": scan.grid.shape[: 2 if scan.grid.flat else 3],
+        "spacing_mm": scan.grid.known_sizes,
+        **({"skull": scan.kind} if scan.kind else {}),
         "label_values": dict(zip(classes.names, classes.values, strict=True)),
         "amounts": output["amounts"],
         "unit": output["unit"],
@@ -30,7 +32,7 @@ def summarise(output: Mapping[str, Any], classes: Classes) -> dict[str, Any]:
             "map_measure": "entropy of the mean, in bits",
             "measures": measures,
         },
-        **({"metrics": output["metrics"]} if "metrics" in output else {}),
+        **{key: output[key] for key in ("amounts_by_slice", "labelled_share", "metrics") if key in output},
     }
 
 

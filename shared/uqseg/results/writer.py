@@ -1,21 +1,27 @@
 """The handler that writes a run's results."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
+from operator import itemgetter
 from typing import Any
 
 from ignite.engine import Engine, Events
 
-from .. import __version__
+from .. import __version__, parallel
 from ..console import counted, log, progress
+from ..data.cases import Case
+from ..data.fingerprints import of_case
+from ..data.preprocess import ReadLabeld
 from ..errors import UqsegError
-from ..files import as_path
+from ..files import as_path, digest
 from ..model import Model
+from ..options import as_flag
+from ..privacy import masked
 from ..sampling.methods import Method
-from .case_files import SIMULATED_NOTE, remove_case_files, write_case_files
+from .case_files import SIMULATED_NOTE, case_files, remove_case_files, write_case_files
+from .finished import finished_summary, mark_finished, network_hash
 from .pictures import Views
 from .run_files import check_output_folder, write_run_files
 from .summary import summarise
@@ -30,15 +36,27 @@ class ResultWriter:
 
     Args:
         settings: the options to note in each summary.
+        dicom: also write a DICOM-SEG and a parametric map.
+        overwrite: run even the cases that an earlier run finished with the same scan, weights and settings.
     """
 
     def __init__(
-        self, output_dir: Any, *, model: Model, method: Method, views: Views, settings: Mapping[str, Any]
+        self,
+        output_dir: Any,
+        *,
+        model: Model,
+        method: Method,
+        views: Views,
+        settings: Mapping[str, Any],
+        dicom: Any = False,
+        overwrite: Any = False,
     ) -> None:
         self.folder = as_path(output_dir)
         self.model = model
         self.views = views
-        self.run = {
+        self.dicom = as_flag(dicom)
+        self.overwrite = as_flag(overwrite)
+        self.run: dict[str, Any] = {
             "simulated": model.simulated,
             "trained_on": "simulated" if model.simulated else "real",
             "settings": {
@@ -65,44 +83,83 @@ class ResultWriter:
         self._bar = progress(title="Predicting", unit="scan", total=engine.state.epoch_length, delay=0.5)
         engine.inferer.method.check(engine.network)
         check_output_folder(self.folder)
+        self._skipped = 0
+        steps = [getattr(part, "transforms", part) for part in (engine.loader.dataset.transform, engine.postprocessing)]
+        # Any of a machine's GPUs may take a case up.
+        run = self.run | {"settings": self.run["settings"] | {"device": engine.state.device.type}}
+        self._key = digest([run, self.model.classes, network_hash(engine.network), engine.inferer, steps, self.dicom])
+        self._labelled = any(
+            isinstance(step, ReadLabeld) for step in getattr(engine.loader.dataset.transform, "transforms", ())
+        )
+        engine.loader.look_up = self._look_up
+
+    def _look_up(self, item: Mapping[str, Any]) -> dict[str, Any]:
+        case = item["case"]
+        key = digest([self._key, case.image, item.get("trained_on"), of_case(case, labelled=self._labelled)])
+        summary = None if self.overwrite else finished_summary(self.folder / case.name, key)
+        return {"key": key} | ({"finished": summary} if summary else {})
 
     def _after_case(self, engine: Any) -> None:
         output = engine.state.output
         case = output["case"]
-        folder = self.folder / case.name
         if "error" in output:
-            remove_case_files(folder)
-            self._failed.append(
-                {"case": case.name, "status": "failed", "image": str(case.image), "error": output["error"]}
-            )
-        else:
+            remove_case_files(self.folder / case.name)
+            self._failed.append(_failure(case, output["error"]))
+        elif "finished" in output:
+            self._done.append(output["finished"])
+            self._skipped += 1
+        elif "elsewhere" not in output:
             if len(self._writing) == _CASES_WRITTEN_AT_ONCE:
-                self._done.append(self._writing.popleft().result())
+                self._collect(self._writing.popleft())
             # A case that waits to be written keeps only what is written, and so holds nothing on the GPU.
             estimate = replace(output["estimate"], probabilities=None, maps={})
-            self._writing.append(self._pool.submit(self._write, folder, output | {"estimate": estimate, "image": None}))
+            self._writing.append(self._pool.submit(self._write, output | {"estimate": estimate, "image": None}))
         self._bar.update()
 
-    def _write(self, folder: Path, output: Mapping[str, Any]) -> dict[str, Any]:
-        summary = summarise(output, self.model.classes) | self.run
-        write_case_files(folder, output, summary, self.model, self.views)
-        return summary | ({"curves": output["curves"]} if "curves" in output else {})
+    def _write(self, output: Mapping[str, Any]) -> dict[str, Any]:
+        folder, summary = self.folder / output["case"].name, summarise(output, self.model.classes) | self.run
+        try:
+            summary = write_case_files(folder, output, summary, self.model, self.views, self.dicom)
+            summary |= {"curves": output["curves"]} if "curves" in output else {}
+            mark_finished(folder, output["key"], case_files(folder), summary)
+        except UqsegError as error:
+            return _failure(output["case"], str(error))
+        return summary
+
+    def _collect(self, job: Future[dict[str, Any]]) -> None:
+        (self._failed if "error" in job.result() else self._done).append(job.result())
 
     def _finish(self) -> None:
-        self._done += [job.result() for job in self._writing]
+        for job in self._writing:
+            self._collect(job)
         self._close()
-        metrics = write_run_files(self.folder, self._done, self._failed, self.run, self.model.trained_groups)
-        if self.model.simulated and self._done:
+        shares: Any = parallel.gathered((self._done, self._failed, self._skipped))
+        # In one order, so that the run's figures depend neither on what was skipped nor on the processes.
+        done, failed = (sorted((c for share in shares for c in share[kind]), key=itemgetter("case")) for kind in (0, 1))
+        if skipped := sum(share[2] for share in shares):
+            log.info(f"Skipped {counted(skipped, 'case')} that an earlier run finished. --overwrite runs them again.")
+        parallel.from_first(lambda: self._report(done, failed))
+
+    def _report(self, done: list[dict[str, Any]], failed: list[dict[str, Any]]) -> None:
+        metrics = write_run_files(self.folder, done, failed, self.run, self.model.trained_groups)
+        if self.model.simulated and done:
             log.info(f"{SIMULATED_NOTE}.")
+        if unknown := sum(case["spacing_mm"] is None for case in done):
+            log.info(f"The spacing of {counted(unknown, 'scan')} is unknown, so amounts are in pixels. See --spacing.")
+        lacking = Counter(part for case in done for part in case.get("dicom", {}).items() if part[1] != "written")
+        for (name, cause), cases in lacking.items():
+            log.warning(f"No {name} for {counted(cases, 'case')}: {cause}.")
+        if metrics and (alone := sum(not case["patient"] for case in done)):
+            log.info(f"No patient is given for {counted(alone, 'scan')}, so each counts as a patient of its own.")
         if metrics and metrics["dice"] is not None:
             log.info(f"Mean Dice {metrics['dice']:.3f} over {counted(metrics['cases'], 'case')}.")
         index = self.folder / "index.html"
-        if self._done:
-            log.info(f"Results for {counted(len(self._done), 'case')}: {index}")
-        if self._failed:
-            total = len(self._done) + len(self._failed)
-            count = f" ({len(self._failed)} of {total} cases failed; see {index})" if total > 1 else ""
-            raise UqsegError(self._failed[0]["error"] + count)
+        if done:
+            log.info(f"Results for {counted(len(done), 'case')}: {index}")
+        if failed:
+            total = len(done) + len(failed)
+            count = f" ({len(failed)} of {total} cases failed; see {index})" if total > 1 else ""
+            raise UqsegError(failed[0]["error"] + count)
 
     def _close(self) -> None:
         self._pool.shutdown()
@@ -111,3 +168,8 @@ class ResultWriter:
     def _fail(self, engine: Engine, error: BaseException) -> None:
         self._close()
         raise error
+
+
+def _failure(case: Case, error: str) -> dict[str, Any]:
+    row = {"case": case.name, "status": "failed", "image": masked(case.image), "error": error}
+    return row | {"columns": dict(case.columns)}

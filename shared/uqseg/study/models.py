@@ -8,9 +8,11 @@ from ..console import log
 from ..errors import UqsegError
 from ..files import digest, read_json, write_json
 from ..model import Model, open_model
+from ..training.checkpoints import discard_checkpoints
 from .plan import Entry, Workflows
 
 _NOTE = "study.json"  # Beside a model: the settings and data that it was trained with, as a hash.
+_STARTED = "started.json"  # That hash, while training is unfinished.
 
 
 class StudyModels:
@@ -20,7 +22,9 @@ class StudyModels:
         self.bundle = bundle
         self.entries = [part for entry in entries for part in (entry.base, entry) if part]
         self._settings = {
-            entry.model: workflows.settings_key("train", self._open(entry, members=1), without=["members", "amp"])
+            entry.model: workflows.settings_key(
+                "train", self._open(entry, members=1), without=["members", "amp", "resume"]
+            )
             for entry in self.entries
         }
 
@@ -42,7 +46,7 @@ class StudyModels:
         alike = [other for other in self.entries if self._identity(other) == self._identity(entry)]
         entry, members = alike[0], max(other.members for other in alike)
         base = self.ensure(entry.base) if entry.base else None
-        key = digest([self._settings[entry.model], self.splits.fingerprint, base and base.weights_sha256])
+        key = digest([self._settings[entry.model], self.splits.details, base and base.weights_sha256])
         folder = self.folder / entry.model
         try:
             model = open_model(folder, self.bundle)
@@ -51,7 +55,13 @@ class StudyModels:
         except UqsegError:
             pass  # It has not been trained yet.
         log.info(f"\nTraining {entry.model}")
-        self._open(entry, members=members, **({"base_dir": base.folder} if base else {})).run()
+        # Only a run that these very settings began may go on.
+        resume = (folder / _STARTED).is_file() and read_json(folder / _STARTED) == key
+        if not resume:
+            discard_checkpoints(folder)
+            write_json(folder / _STARTED, key)
+        self._open(entry, members=members, resume=resume, **({"base_dir": base.folder} if base else {})).run()
+        (folder / _STARTED).unlink()
         model = open_model(folder, self.bundle)
         write_json(folder / _NOTE, _note(key, model))
         return model

@@ -1,6 +1,7 @@
 """`uqseg compare`: from labelled scans to one report on every method."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -43,6 +44,8 @@ def run_study(
     folder = as_path(output_dir)
     if all(entry.ablation for entry in entries):
         raise UqsegError("--method names nothing to compare. Name some methods, or all.")
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and "LOCAL_RANK" in os.environ:
+        raise UqsegError("A comparison runs in one process. Start it without torchrun.")
     check_writable(folder, "--output_dir")
     workflows = Workflows(as_path(bundle_root), as_path(dataset_dir), request)
     scorer = Scorer(workflows, folder / "cache", example_view)

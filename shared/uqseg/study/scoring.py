@@ -12,7 +12,7 @@ from monai.data import Dataset
 
 from .. import __version__
 from ..console import log, progress
-from ..data.split_record import fingerprints
+from ..data import fingerprints
 from ..errors import UqsegError
 from ..evaluator import ScanLoader, attempt
 from ..files import digest, read_json, write_json
@@ -61,10 +61,9 @@ class Scorer:
         jobs = [self._job(entry, model) for entry in entries]
         part = jobs[0].parser.get_parsed_content
         items, keys = part("dataset#data"), {}
-        images, labels = (fingerprints(item[kind] for item in items) for kind in ("image", "label"))
-        for item, *contents in zip(items, images, labels, strict=True):
-            case = item["case"]
-            keys[case.name] = digest([contents, case.patient, case.group, case.split])
+        cases = [item["case"] for item in items]
+        for case, fingerprint in zip(cases, fingerprints.of_each(fingerprints.of_case, cases), strict=True):
+            keys[case.name] = fingerprint
             for job in jobs:
                 if saved := _saved(job.case_file(case.name), [job.key, keys[case.name]]):
                     job.cases[case.name] = saved["summary"]

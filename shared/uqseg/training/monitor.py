@@ -6,9 +6,11 @@ from datetime import datetime
 from typing import Any
 
 import numpy as np
+import torch
 from ignite.engine import Engine, Events
 from torch.utils.tensorboard import SummaryWriter
 
+from .. import parallel
 from ..console import log, progress
 from ..errors import UqsegError
 from ..files import as_path
@@ -43,37 +45,46 @@ class Monitor:
         if getattr(trainer.state, "members", 1) > 1:
             number = trainer.state.member + 1
             title, folder = f"Member {number} of {trainer.state.members}", folder / f"member_{number}"
-        self.board = self._opened.enter_context(SummaryWriter(folder))
+        self.board: Any = None if parallel.rank() else self._opened.enter_context(SummaryWriter(folder))
         steps = trainer.state.max_epochs * trainer.state.epoch_length
-        self.bar = self._opened.enter_context(progress(title=title, unit="step", total=steps, smoothing=0))
+        self.bar = self._opened.enter_context(
+            progress(title=title, unit="step", total=steps, initial=trainer.state.iteration, smoothing=0)
+        )
 
     def _after_step(self, trainer: Any) -> None:
         loss = trainer.state.output["loss"].item()
         if not math.isfinite(loss):
-            raise UqsegError(f"The loss became {loss} in epoch {trainer.state.epoch}. Lower --learning_rate.")
+            raise _diverged(f"The loss became {loss}", trainer)
         self._losses.append(loss)
         self.bar.update()
 
     def _after_epoch(self, trainer: Any) -> None:
         state = trainer.state
-        state.metrics["loss"], self._losses = float(np.mean(self._losses)), []
-        self.board.add_scalar("train/loss", state.metrics["loss"], state.epoch)
-        self.board.add_scalar("train/learning_rate", trainer.optimizer.param_groups[0]["lr"], state.epoch)
+        # The last step's update comes after its loss, and nothing may validate or save what it has broken.
+        if not torch.stack([values.isfinite().all() for values in trainer.network.state_dict().values()]).all():
+            raise _diverged("The weights stopped being finite", trainer)
+        state.metrics["loss"], self._losses = float(np.mean(parallel.gathered(self._losses))), []
+        self._note("train/loss", state.metrics["loss"], state.epoch)
+        self._note("train/learning_rate", trainer.optimizer.param_groups[0]["lr"], state.epoch)
         self._show(epoch=f"{state.epoch}/{state.max_epochs}", loss=f"{state.metrics['loss']:.3f}")
 
     def _after_scan(self, validator: Any) -> None:
         output = validator.state.output
         if "error" in output:
             raise UqsegError(output["error"])
-        if validator.state.iteration <= 2:
+        if self.board and "pred" in output and validator.state.iteration <= 2:
             picture = np.hstack([np.asarray(panel) for panel in draw(self.views(output)[0]).values()])
             tag = f"val/example_{validator.state.iteration}"
             self.board.add_image(tag, picture, validator.state.epoch, dataformats="HWC")
 
     def _after_validation(self, validator: Any) -> None:
         dice = validator.state.metrics["val_dice"]
-        self.board.add_scalar("val/dice", dice, validator.state.epoch)
+        self._note("val/dice", dice, validator.state.epoch)
         self._show(val_dice=f"{dice:.3f}")
+
+    def _note(self, tag: str, value: float, epoch: int) -> None:
+        if self.board:
+            self.board.add_scalar(tag, value, epoch)
 
     def _show(self, **figures: str) -> None:
         self._shown |= figures
@@ -86,3 +97,8 @@ class Monitor:
     def _fail(self, trainer: Engine, error: BaseException) -> None:
         self._opened.close()
         raise error
+
+
+def _diverged(what: str, trainer: Engine) -> UqsegError:
+    kept = "The last good epoch's checkpoint is kept. " if trainer.state.epoch > 1 else ""
+    return UqsegError(f"{what} in epoch {trainer.state.epoch}. {kept}Lower --learning_rate.")

@@ -4,13 +4,15 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.classes import Classes
+from .. import parallel
+from ..data.classes import UNLABELLED, Classes
 from ..runtime import ahead
 
 _CENTRES_KEPT = 4096  # For each class of each source.
@@ -28,7 +30,8 @@ class Source:
 class PatchLoader:
     """Batches of `image` (batch, 1, *size) and `label` (batch, 1 or 2, *size); a second channel holds `weight`.
 
-    Patches depend on the seed and the epoch alone. A thread cuts them, and the trainer's device augments them.
+    Patches depend on the seed and the epoch alone. A thread cuts them, and the trainer's device augments them. Under
+    torchrun each process takes its own batch of every step. A label's channel index may be `UNLABELLED`.
 
     Args:
         patch_size: with two sides, patches come from slices along the first axis.
@@ -51,13 +54,17 @@ class PatchLoader:
         margin: float = 0.0,
     ) -> None:
         self.sources: list[Source] = []
+        self.partly_labelled = False
         for item in dataset:
             image, label = item["image"], classes.to_channels(item["label"], item["label_path"])
-            self.sources += map(Source, image, label) if len(patch_size) == 2 else [Source(image, label)]
+            if item.get("unlabelled") is not None:
+                label, self.partly_labelled = np.where(item["unlabelled"], np.uint8(UNLABELLED), label), True
+            sources = map(Source, image, label) if len(patch_size) == 2 else [Source(image, label)]
+            self.sources += [source for source in sources if source.label.min() != UNLABELLED]
         self.patch_size = np.array(patch_size)
         self.margin = np.round(self.patch_size * margin).astype(int)
         self.batch_size = batch_size
-        self.steps = math.ceil(len(self.sources) / batch_size) if steps == "auto" else steps
+        self.steps = math.ceil(len(self.sources) / (batch_size * parallel.size())) if steps == "auto" else steps
         self.foreground_share = foreground_share
         self.seed = seed
         self.epoch = 0
@@ -68,9 +75,9 @@ class PatchLoader:
         for source in self.sources:
             foreground = np.flatnonzero(source.label)
             channels = source.label.ravel()[foreground]
-            counts += np.bincount(channels, minlength=len(counts))
+            counts += np.bincount(channels, minlength=len(counts))[: len(counts)]
             counts[0] += source.label.size - channels.size
-            for channel in np.unique(channels):
+            for channel in np.setdiff1d(channels, [UNLABELLED]):
                 voxels = foreground[channels == channel]
                 kept = generator.choice(voxels, min(voxels.size, _CENTRES_KEPT), replace=False)
                 centres[channel].append((source, kept))
@@ -83,6 +90,7 @@ class PatchLoader:
     def __iter__(self) -> Iterator[dict[str, Tensor]]:
         self.epoch += 1
         places = self._places(np.random.default_rng([self.seed, self.epoch]))
+        places = islice(places, parallel.rank(), None, parallel.size())
         return ahead(self._cut, ([next(places) for _ in range(self.batch_size)] for _ in range(self.steps)))
 
     def _places(self, generator: np.random.Generator) -> Iterator[tuple[Source, np.ndarray]]:

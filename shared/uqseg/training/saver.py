@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import torch
 from ignite.engine import Engine, Events
 from monai.engines import Evaluator
 
-from .. import __version__
+from .. import __version__, parallel
 from ..console import log
 from ..data.splits import Splits
 from ..errors import UqsegError
@@ -25,7 +25,7 @@ class ModelSaver:
     """Keeps each member's best epoch on `val`. It saves once all members are done, so a broken run harms no model.
 
     Args:
-        dataset: the training scans, which say whether they are simulated.
+        dataset: the training scans, which say whether they are simulated, and of what kinds.
         settings: the options to note in the model's provenance.
         first_epoch: earlier epochs are not candidates.
     """
@@ -42,13 +42,13 @@ class ModelSaver:
         first_epoch: int = 1,
     ) -> None:
         self.folder = as_path(model_dir)
-        self.recipe = recipe
         self.validator: Any = validator
         self.simulated = any(item["simulated"] for item in dataset)
+        self.recipe = replace(recipe, scan_kinds=sorted({item.get("kind", "") for item in dataset} - {""}))
         self.splits = splits
         self.settings = settings
         self.first_epoch = first_epoch
-        self._key = ""
+        self._key = self._details = ""
         self._finished: dict[int, dict[str, Any]] = {}
         self._already_saved = False
 
@@ -59,28 +59,53 @@ class ModelSaver:
         engine.add_event_handler(Events.EPOCH_COMPLETED, self._validate_last_epoch)
         engine.add_event_handler(Events.COMPLETED, self._finish_member)
 
-    def take_finished(self, **training: Any) -> set[int]:
-        """Take up the members that an earlier run finished with the same data, settings and `training` parts."""
+    def take_finished(self, training: Mapping[str, Any], inferers: Any, *, even_alone: bool) -> set[int]:
+        """Take up the members that an earlier run finished with the same data, settings and `training` parts.
+
+        Args:
+            even_alone: take up a finished network that is no ensemble's too.
+        """
         recipe = asdict(self.recipe) | {"method": None, "members": None}
-        self._key = digest([recipe, self.splits.fingerprint, self.settings, training])
-        if self.recipe.members > 1:
-            self._take_from_model()
-            for member in range(self.recipe.members):
-                if self._checkpoint(member).is_file():
-                    self._finished[member] = read_tensors(self._checkpoint(member), "Delete it to train it again.")
+        del recipe["scan_kinds"], recipe["labels"]
+        labels = [self.recipe.labels] if self.recipe.labels else []
+        # Saved models and members hold this key, so what it covers is fixed. The details cover the rest.
+        self._key = digest([recipe, self.splits.fingerprint, self.settings, training, *labels])
+        self._details = digest([self.splits.details, self.recipe.scan_kinds, inferers])
+        self.identity = {
+            **{name: digest(value) for name, value in (recipe | dict(self.settings)).items()},
+            "labels": digest(labels),
+            "the data or its splits": self.splits.details,
+            "validation or sampling": digest([self.recipe.scan_kinds, inferers]),
+        }
+        _ = self.splits.record  # It may refuse the data, and must do so before the work.
+        if self.recipe.members > 1 or even_alone:
+            self._finished, self._already_saved = parallel.from_first(self._find_finished)
         return set(self._finished)
 
-    def _take_from_model(self) -> None:
+    def _find_finished(self) -> tuple[dict[int, dict[str, Any]], bool]:
+        finished, saved = {}, False
         try:
             model = open_model(self.folder, self.recipe.bundle)
-            if model.provenance.get("training_key") != self._key:
-                return
-            networks = members_of(model.load_network(type(self._trainer.network)))
+            if model.provenance.get("training_key") == self._key and self._fits(model.provenance):
+                networks = members_of(model.load_network(type(self._trainer.network)))
+                for member, facts in enumerate(model.provenance["members"][: self.recipe.members]):
+                    finished[member] = {"weights": networks[member].state_dict(), "facts": facts}
+                saved = (model.members, model.method) == (self.recipe.members, self.recipe.method)
         except UqsegError:
-            return  # There is no earlier model, or a damaged one. Either way its members are trained again.
-        for member, facts in enumerate(model.provenance["members"][: self.recipe.members]):
-            self._finished[member] = {"weights": networks[member].state_dict(), "facts": facts}
-        self._already_saved = (model.members, model.method) == (self.recipe.members, self.recipe.method)
+            pass  # There is no earlier model, or a damaged one. Either way its members are trained again.
+        for member in range(self.recipe.members):
+            if self._checkpoint(member).is_file():
+                content = read_tensors(self._checkpoint(member), "Delete it to train it again.")
+                finished |= {member: content} if self._fits(content) else {}
+        return finished, saved
+
+    def _fits(self, saved: Mapping[str, Any]) -> bool:
+        """Versions before 0.4 noted no details, and read neither brain masks nor partial labels."""
+        if "training_details" in saved:
+            return bool(saved["training_details"] == self._details)
+        return not any(
+            case.brain_mask or case.annotated_slices or case.axes or case.spacing for case in self.splits.cases
+        )
 
     def _checkpoint(self, member: int) -> Path:
         return self.folder / "checkpoints" / f"member_{member + 1}_{self._key[:12]}.pt"
@@ -88,6 +113,13 @@ class ModelSaver:
     def _start_member(self) -> None:
         self._started, self._validated_epoch = time.monotonic(), 0
         self._best: dict[str, Any] = {"best_epoch": 0, "val_dice": -1.0}
+        self._weights: dict[str, torch.Tensor] = {}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"best": self._best, "weights": self._weights, "seconds": time.monotonic() - self._started}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._best, self._weights, self._started = state["best"], state["weights"], time.monotonic() - state["seconds"]
 
     def _validate_last_epoch(self, trainer: Any) -> None:
         """The last epoch is a candidate even when it falls between validation intervals."""
@@ -99,23 +131,23 @@ class ModelSaver:
         if self._validated_epoch >= self.first_epoch and dice >= self._best["val_dice"]:
             self._best = {"best_epoch": self._validated_epoch, "val_dice": dice}
             self._weights = {name: value.to("cpu", copy=True) for name, value in validator.network.state_dict().items()}
-            with replacing(self.folder / "checkpoints" / "best.pt") as draft:
-                torch.save(self._weights, draft)
+            _write(self.folder / "checkpoints" / "best.pt", self._weights)
 
     def _finish_member(self, trainer: Any) -> None:
         member, facts = getattr(trainer.state, "member", 0), self._best
         self._finished[member] = {"weights": self._weights, "facts": facts}
         facts["seconds"] = round(time.monotonic() - self._started, 1)
         if self.recipe.members > 1:
-            with replacing(self._checkpoint(member)) as draft:
-                torch.save(self._finished[member], draft)
+            _write(self._checkpoint(member), self._finished[member] | {"training_details": self._details})
         data = " (simulated data)" if self.simulated else ""
         log.info(f"Kept epoch {facts['best_epoch']}, with a validation Dice of {facts['val_dice']:.3f}{data}.")
         self.save_if_complete()
 
     def save_if_complete(self) -> None:
-        if len(self._finished) < self.recipe.members:
-            return
+        if len(self._finished) == self.recipe.members:
+            parallel.from_first(self._save)
+
+    def _save(self) -> None:
         if not self._already_saved:
             members = [self._finished[member] for member in range(self.recipe.members)]
             previous = save_model(
@@ -144,5 +176,13 @@ class ModelSaver:
             **{fact: members[0][fact] for fact in ("best_epoch", "val_dice")},
             "members": members,
             "settings": dict(self.settings),
+            "processes": parallel.size(),
             "training_key": self._key,
+            "training_details": self._details,
         }
+
+
+def _write(path: Path, content: Any) -> None:
+    if parallel.rank() == 0:
+        with replacing(path, durable=True) as draft, draft.open("wb") as stream:
+            torch.save(content, stream)
