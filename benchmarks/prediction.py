@@ -34,9 +34,12 @@ def _with_and_without_skipping(
         "default settings": bench.ours("predict", bundle, cases, "default", **options),
         "no skipping": bench.ours("predict", bundle, cases, "whole", skip_work=False, **options),
     }
+    if bundle == MRA:
+        commands["--stretch 1.3"] = bench.ours("predict", bundle, cases, "stretched", stretch=1.3, **options)
     stock = bench.rival(bundle, cases, **options)
     *runs, rival = bench.time(*commands.values(), stock)
-    for (how, command), run, wanted in zip(commands.items(), runs, (target, None), strict=True):
+    for (how, command), run in zip(commands.items(), runs, strict=True):
+        wanted = target if how == "default settings" else None
         floor: dict[str, Any] = {"floor_s": bench.floor(command)} if wanted else {}
         yield Row.timed(f"{name}, {how}", run, rival, wanted, **floor, **_agreement(command, stock))
 

@@ -3,7 +3,7 @@
     python -m benchmarks.skipping BUNDLE DATA --model_dir MODEL [--KEY VALUE ...]
 
 Options go to `uqseg evaluate`. `--control '{seed: 1}'` adds the full computation with those options changed, which
-shows what chance does.
+shows what chance does. Cases that an earlier run finished are not run again, so `seconds` may be short.
 """
 
 import time
@@ -26,7 +26,6 @@ _SEEN = 0.1  # A piece that keeps this probability was sampled, and only fell on
 
 def compare(bundle: str, data: Any, output_dir: Any = "runs/skipping", control: Any = None, **options: Any) -> None:
     process.tune()
-    options["overwrite"] = True
     runs: dict[str, dict[str, Any]] = {"full": {"skip_work": False}, "skipping": {"skip_work": True}}
     if control:
         runs["control"] = {"skip_work": False, **control}

@@ -202,4 +202,5 @@ def test_the_papers_presets_skip_nothing(model):
     assert default.skipping and not paper.skipping
     assert (default.skipping.context is not None) == (model.bundle == OCT)
     if model.bundle == MRA:
-        assert (paper.tiling.stretch, paper.method.balanced, default.method.balanced) == (1, False, True)
+        assert (paper.method.balanced, default.method.balanced) == (False, True)
+        assert paper.tiling.stretch == default.tiling.stretch == 1

@@ -23,6 +23,7 @@ dicom: false # also write a DICOM-SEG and a parametric map
 overwrite: false # run finished cases again
 window: $@model.patch_size
 overlap: 0.25
+stretch: 1 # an axis of up to so many windows is taken whole
 whole_volume: false
 smallest_island: 1.0 # mm3
 largest_component: false
@@ -50,6 +51,7 @@ check_options:
     largest_component: "@largest_component"
   below_half: {skip_below: "@skip_below"}
   below_one: {overlap: "@overlap"}
+  positive: {stretch: "@stretch"}
   number: {smallest_island: "@smallest_island"}
   precision: {amp: "@amp"}
   whole: {seed: "@seed"}
@@ -86,7 +88,7 @@ inferer:
     overlap: "@overlap"
     whole_volume: "@whole_volume"
     size_multiple: $@network_def.size_multiple
-    stretch: "$1.3 if @skips else 1"
+    stretch: "@stretch"
   measures: $@correction.measures_needed(@measures, @chosen_method)
   seed: "@seed"
   amp: "@amp"
@@ -142,6 +144,7 @@ handlers:
       skip_below: "$@skip_below if @skips else None"
       window: "@window"
       overlap: "@overlap"
+      stretch: "@stretch"
       whole_volume: $@inferer.tiling.whole_volume
       members: "$@members_used if @method == 'ensemble' else None"
       balanced: $getattr(@chosen_method, 'balanced', None)

@@ -99,6 +99,8 @@ def _decoded_by_itk(data: Any) -> np.ndarray:
     # A multi-frame secondary capture needs no geometry.
     bare.SOPClassUID = bare.file_meta.MediaStorageSOPClassUID = "1.2.840.10008.5.1.4.1.1.7.3"
     bare.add(data["PixelData"])
+    if pydicom.__version__.startswith("2."):  # MONAI Label's
+        bare.is_implicit_VR = False
     with TemporaryDirectory() as folder:
         bare.save_as(Path(folder, "pixels.dcm"))
         return sitk.GetArrayFromImage(sitk.ReadImage(str(Path(folder, "pixels.dcm")), imageIO="GDCMImageIO"))

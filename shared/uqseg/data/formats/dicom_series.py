@@ -36,7 +36,7 @@ def is_dicom(path: Path) -> bool:
     try:
         with path.open("rb") as stream:
             start = stream.read(132)
-    except OSError:
+    except (OSError, ValueError):
         return False
     # Old files have no preamble, and begin with the first elements of group 8.
     return start[128:] == b"DICM" or (
