@@ -16,7 +16,7 @@ from .errors import UqsegError
 from .files import as_path
 
 _OPTION = re.compile(r"--?([A-Za-z_+][^=]*)(?:=(.*))?", re.DOTALL)
-_CONFIG_SYNTAX = re.compile(r"^[$@%]|[@%](#|::)")  # An expression, a reference or a macro; or a relative id anywhere
+_CONFIG_SYNTAX = re.compile(r"^[$@%]|#|[@%]::")  # MONAI also turns every # into ::
 
 
 def start(bundle_root: Any) -> None:

@@ -14,10 +14,13 @@ from .options import as_flag
 
 Value = TypeVar("Value")
 _PATIENCE = timedelta(days=2)  # A process that has finished its cases waits this long for the others.
+_joined = False  # A program may have a process group of its own, and run workflows apart from it.
 
 
 def join(distributed: Any, device: torch.device) -> torch.device:
     """Join the processes that torchrun started, and return this one's device."""
+    global _joined
+    _joined = False
     launched = {"RANK", "LOCAL_RANK", "WORLD_SIZE", "MASTER_ADDR"} <= os.environ.keys()
     if not (launched if distributed == "auto" else as_flag(distributed)):
         return device
@@ -32,6 +35,7 @@ def join(distributed: Any, device: torch.device) -> torch.device:
     if not dist.is_initialized():
         dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
         atexit.register(_leave)
+    _joined = True
     return device
 
 
@@ -41,7 +45,7 @@ def _leave() -> None:
 
 
 def size() -> int:
-    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
+    return dist.get_world_size() if _joined else 1
 
 
 def rank() -> int:

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable
 
+_PLACEHOLDER = re.compile(r"anon(ym\w*)?|patient|subject|unknown|name|test|phantom")
 _hidden: dict[
     str, str
 ] = {}  # Names of files and folders, with what stands for each. Scans add to it as they are found.
@@ -16,12 +17,13 @@ def pseudonym(text: str) -> str:
 def hide(path_parts: Iterable[str], *, name: str, birth_date: str) -> None:
     """Note the files and folders that an export called after a patient. The arguments are in DICOM's forms."""
     family, _, given = name.partition("=")[0].casefold().partition("^")
+    words, first = re.findall(r"[^\W\d_]+", family), given.partition("^")[0].strip()
+    marks = []
     # A single word, or one with digits, is a study's own code for the patient, by which its users know the case.
-    is_a_name = (given.strip("^ ") or " " in family.strip()) and not re.search(r"\d", family)
-    words = re.findall(r"[^\W\d_]{3,}" if given else r"[^\W\d_]{2,}", family) or [family]
-    marks = [rf"(?<![^\W\d_]){re.escape(word)}" + r"(?![^\W\d_])" for word in words if word and is_a_name]
-    if is_a_name and (first := given.partition("^")[0].strip()):
-        marks += [re.escape(family + first), re.escape(first + family)]
+    if (first or len(words) > 1) and not re.search(r"\d", family) and not any(map(_PLACEHOLDER.fullmatch, words)):
+        telling = [word for word in words if len(word) > 2] or words
+        marks = [rf"(?<![^\W\d_]){word}(?![^\W\d_])" for word in telling]
+        marks += [re.escape(family + first), re.escape(first + family)] * bool(first and family)
     if date := re.fullmatch(r"(\d{4})\D?(\d\d)\D?(\d\d)", birth_date.strip()):
         year, month, day = date.groups()
         marks += [r"\D?".join(order) for order in ((year, month, day), (day, month, year), (month, day, year))]

@@ -11,9 +11,10 @@ from pydicom import uid
 
 from bundles.costa_effens.scripts import costa_cases
 from tests.dicom_files import RASTER, on_photograph, save_multi_frame, save_series
-from tests.helpers import affines
+from tests.helpers import affines, save_nifti
 from uqseg.data.discovery import find_cases
 from uqseg.data.formats import read_scan
+from uqseg.data.labels import LabelRules, read_label
 from uqseg.errors import UqsegError
 
 VOLUME = np.random.default_rng(0).integers(-50, 2000, (40, 36, 6)).astype(np.int16)
@@ -111,6 +112,15 @@ def test_each_series_is_a_case_and_patients_are_hashed(tmp_path):
     assert [case.patient for case in find_cases(tmp_path / "list.csv", costa_cases)] == [cases["b"].patient, "p7"]
 
 
+def test_a_label_needs_geometry_where_the_slices_numbers_and_places_disagree(tmp_path):
+    save_series(tmp_path / "series", VOLUME, AFFINE * [1, 1, -1, 1])
+    scan, mask = read_scan(tmp_path / "series"), (VOLUME > 900).astype(np.uint8)
+    label, _ = read_label(save_nifti(tmp_path / "label.nii", mask, AFFINE * [1, 1, -1, 1]), scan, LabelRules())
+    np.testing.assert_array_equal(label, scan.voxels > 900)
+    with pytest.raises(UqsegError, match="has no geometry"):
+        read_label(save_nifti(tmp_path / "bare.nii", mask, np.eye(4)), scan, LabelRules())
+
+
 def rewrite(file, **values):
     data = pydicom.dcmread(file)
     data.update(values)
@@ -142,6 +152,20 @@ def test_a_last_slice_that_is_cut_short_anywhere_never_gives_a_shorter_volume(tm
         (case,) = find_cases(tmp_path, costa_cases)
         with pytest.raises(UqsegError, match=r"5\.dcm: it is damaged"):
             read_scan(case.image, case.files)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_damaged_header_is_read_or_refused_and_never_stops_the_search(tmp_path):
+    path = save_multi_frame(tmp_path / "oct.dcm", VOLUME, EYE, Modality="OPT")
+    whole, generator, refused = path.read_bytes(), np.random.default_rng(0), 0
+    for place in range(132, 900, 5):
+        path.write_bytes(whole[:place] + bytes([generator.choice([0, 45, 92, 255])]) + whole[place + 1 :])
+        try:
+            (case,) = find_cases(tmp_path, costa_cases)
+            read_scan(case.image, case.files)
+        except UqsegError:
+            refused += 1
+    assert refused > 20
 
 
 def test_a_header_with_too_many_frames(tmp_path):

@@ -83,6 +83,18 @@ def test_bad_files_are_refused_by_name(tmp_path):
         assert "\n" not in str(refusal.value)
 
 
+@pytest.mark.parametrize("name", ["50% é $x #1", "a%d"])
+def test_a_metaimage_s_data_file_may_have_any_name(tmp_path, name):
+    header = "NDims = 3\nDimSize = 6 5 4\nElementType = MET_UCHAR\nElementDataFile = {}.raw\n"
+    (tmp_path / f"{name}.mhd").write_text(header.format(name), encoding="utf-8")
+    (tmp_path / f"{name}.raw").write_bytes(VOLUME.T.tobytes())
+    np.testing.assert_array_equal(read_scan(tmp_path / f"{name}.mhd").voxels, VOLUME)
+    for damaged in (header.format("50% gone"), header.replace("= 3", "=-3")):
+        (tmp_path / "damaged.mhd").write_text(damaged)
+        with pytest.raises(UqsegError, match="damaged"):
+            read_scan(tmp_path / "damaged.mhd")
+
+
 def test_nrrd_units_are_honoured(tmp_path):
     header = "NRRD0004\ntype: uint8\ndimension: 3\nsizes: 6 5 4\nencoding: raw\nspace dimension: 3\n"
     header += 'space directions: (500,0,0) (0,600,0) (0,0,800)\nspace units: "um" "um" "um"\n\n'

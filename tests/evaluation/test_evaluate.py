@@ -73,7 +73,9 @@ def test_pooled_figures_match_those_of_the_files(run):
 
 def test_groups_that_training_never_saw_are_out_of_distribution(mra_model, tmp_path):
     model = mra_model.train_again(tmp_path / "model", train_groups="IXI-Guys,IXI-HH")
-    out = model.run("evaluate", model.data, tmp_path / "out", split="all", samples=2, measures="variance")
+    out = model.run(
+        "evaluate", model.data, tmp_path / "out", split="all", samples=2, measures="variance", skull="stripped"
+    )
     rows = read_csv(out / "metrics.csv")
     unseen = [row["group"] not in read_json(model.folder / "model.json")["provenance"]["groups"] for row in rows]
     expected = roc_auc_score(unseen, [float(row["uncertainty_variance_mean"]) for row in rows])

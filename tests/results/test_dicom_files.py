@@ -97,6 +97,7 @@ def test_an_oblique_descending_head_from_file_to_files_with_no_name_in_any_repor
         ("Ames^Jo", "born 04.07.1931", True),
         ("Ames^Jo", "frames", False),
         ("sub-017", "sub-017", False),
+        ("Anonymized Patient", "patient_01", False),
         ("Anonymous", "anonymous", False),
     ],
 )

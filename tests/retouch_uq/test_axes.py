@@ -9,7 +9,7 @@ import tifffile
 import torch
 
 from bundles.retouch_uq.scripts import PrepareBScans, phantom
-from tests.dicom_files import RASTER, save_multi_frame, save_series
+from tests.dicom_files import RASTER, on_photograph, save_multi_frame, save_series
 from tests.helpers import read_csv, read_json, save_nifti, save_picture, voxels
 from uqseg.data.formats import write_metaimage
 from uqseg.errors import UqsegError
@@ -110,11 +110,18 @@ def test_the_spacing_option_stands_in_only_where_the_header_has_none(tmp_path):
         amount((1, 1, 1), (12, 4, 120))
 
 
-def test_b_scans_without_a_distance_get_areas_and_never_a_volume(oct_model, tmp_path):
+def test_the_spacing_option_gives_b_scans_a_distance_that_their_file_lacks(tmp_path):
     def measures_alone(_, usual):
         return {"PixelMeasuresSequence": usual["PixelMeasuresSequence"]}
 
-    scan = save_multi_frame(tmp_path / "star.dcm", EYE, PLAIN_ITK, groups=measures_alone, Modality="OPT")
+    path = save_multi_frame(tmp_path / "oct.dcm", EYE, PLAIN_ITK, groups=measures_alone, Modality="OPT")
+    grid = prepared(path, scan_spacing=(0.01, 0.01, 0.5))["scan"].grid
+    assert grid.voxel_amount == (pytest.approx(0.03 * 0.008 * 0.5), "mm3")
+
+
+def test_radial_b_scans_get_areas_and_never_a_volume(oct_model, tmp_path):
+    star = on_photograph(lambda index: [0, 10 * index, 160, 160 - 10 * index])
+    scan = save_multi_frame(tmp_path / "star.dcm", EYE, PLAIN_ITK, groups=star, Modality="OPT")
     case = oct_model.run("predict", scan, tmp_path / "out", spacing=SPACING) / "star"
     summary, mask = read_json(case / "summary.json"), voxels(case / "segmentation.nii.gz")
     assert (summary["unit"], summary["spacing_mm"]) == ("mm2", [0.03, 0.008, None])

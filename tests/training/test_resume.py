@@ -7,9 +7,11 @@ import time
 
 import pytest
 import torch
+from ignite.engine import Engine
 
 from tests.helpers import MRA, OCT, TINY, read_json
 from uqseg.errors import UqsegError
+from uqseg.training.checkpoints import Checkpoints
 from uqseg.training.monitor import Monitor
 
 
@@ -141,3 +143,15 @@ def test_divergence_keeps_the_last_good_checkpoint(oct_model, tmp_path, monkeypa
         oct_model.train_again(tmp_path, epochs=3)
     saved = torch.load(next(tmp_path.glob("checkpoints/resume_*")))
     assert saved["epoch"] == 1 and all(values.isfinite().all() for values in saved["parts"][0].values())
+
+
+def test_the_scaler_of_mixed_precision_is_resumed(tmp_path):
+    def run(scale, *, resume):
+        trainer = Engine(lambda *_: None)
+        trainer.state.member, trainer.state.device = 0, torch.device("cpu")
+        trainer.scaler = torch.amp.GradScaler("cpu", init_scale=scale)
+        Checkpoints(tmp_path, trainer, {}, []).open((), resume=resume)
+        trainer.run([0], max_epochs=2)
+        return trainer.scaler.get_scale()
+
+    assert (run(8.0, resume=False), run(1024.0, resume=True)) == (8, 8)

@@ -57,6 +57,7 @@ def test_both_commands_give_the_same_result(model, tmp_path):
         ({"dataset_dri": "."}, "Unknown option --dataset_dri. Did you mean --dataset_dir?"),
         ({}, "--dataset_dir is not set, but must be a path."),
         ({"dataset_dir": "2024_01"}, "monai.bundle would alter the path '2024_01' of --dataset_dir."),
+        ({"dataset_dir": "/a/b#2"}, "monai.bundle would alter the path '/a/b#2' of --dataset_dir."),
         ({"dataset_dir": "$exit(7)"}, "monai.bundle would alter the path '$exit(7)' of --dataset_dir."),
         ({"dataset_dir": ".", "model_dir": "none"}, "No trained model:"),
     ],
@@ -79,7 +80,9 @@ def test_uqseg_ends_bad_input_with_one_line(oct_model, tmp_path):
 def test_the_demo_runs_both_bundles_in_one_process(oct_model, mra_model, tmp_path):
     for model in (oct_model, mra_model):
         shutil.copytree(model.data, tmp_path / "runs" / "demo" / model.bundle / "data")
-    (tmp_path / "brief.yaml").write_text("{epochs: 2, steps_per_epoch: 2, samples: 2, widths: [4, 8]}")
+    (tmp_path / "brief.yaml").write_text(
+        "{epochs: 2, steps_per_epoch: 2, samples: 2, widths: [4, 8], calibration_share: 0}"
+    )
 
     result = run(tmp_path, "uqseg", "demo", "--preset", "small,demo,brief.yaml")
 
@@ -92,14 +95,14 @@ def test_the_demo_runs_both_bundles_in_one_process(oct_model, mra_model, tmp_pat
 
 
 def test_paths_are_never_config_syntax(oct_model, tmp_path):
-    odd = "é $x @seed %y #1"
+    odd = "é $x @seed %y"
     scan = shutil.copytree(oct_model.one_scan.parent, tmp_path / f"${odd}" / f"@{odd}")
     folder = shutil.copytree(oct_model.folder, tmp_path / f"%{odd}")
     ours = run(
-        tmp_path, "uqseg", "predict", OCT, f"${odd}", "--model_dir", f"%{odd}", "--output_dir", "@seed", "--samples=2"
+        tmp_path, "uqseg", "predict", OCT, f"${odd}", "--model_dir", f"%{odd}", "--output_dir", "@seed#1", "--samples=2"
     )
     options = {"dataset_dir": scan, "model_dir": folder, "output_dir": tmp_path / odd, "samples": 2}
     theirs = monai(tmp_path, "inference", ROOT / "bundles" / OCT / "configs", ["inference"], **options)
-    for result, out in ((ours, "@seed"), (theirs, odd)):
+    for result, out in ((ours, "@seed#1"), (theirs, odd)):
         assert result.returncode == 0, result.stderr
         assert read_json(tmp_path / out / f"@{odd}" / "summary.json")["image"] == str(scan / "oct.mhd")

@@ -18,7 +18,7 @@ CASE_FILES = {"segmentation.nii.gz", "uncertainty.nii.gz", "summary.json", "repo
 
 def test_training_leaves_a_model_its_splits_and_logs(model):
     record, splits = read_json(model.folder / "model.json"), read_json(model.folder / "splits.json")
-    assert (record["format_version"], record["simulated"]) == (2, True)
+    assert (record["format_version"], record["simulated"]) == (3, True)
     assert record["weights_sha256"] == sha256(model.folder / "model.pt")
     assert record["classes"]["names"] == (["IRF", "SRF", "PED"] if model.bundle == OCT else ["vessel"])
     assert list(splits) == ["train", "val", "calibration", "test"] and all(splits.values())
@@ -40,7 +40,7 @@ def test_evaluation_scores_the_saved_test_split_from_the_files_that_it_writes(mo
     assert scores == sorted(scores, reverse=True)
     dice = []
     for row in rows:
-        assert {path.name for path in (tmp_path / row["case"]).iterdir()} == CASE_FILES
+        assert {path.name for path in (tmp_path / row["case"]).glob("[!.]*")} == CASE_FILES
         label = row["image"].replace("oct.mhd", "reference.mhd").replace("imagesTs", "labelsTs")
         mask, reference = voxels(tmp_path / row["case"] / "segmentation.nii.gz"), read_scan(tmp_path / label).voxels
         pairs = [(mask == value, reference == value) for value in np.unique(reference)[1:]]
@@ -67,7 +67,7 @@ def test_more_maps_on_request_and_none_left_over_from_an_earlier_run(model, tmp_
     assert (voxels(case / "mutual_information.nii.gz") <= uncertainty + 1e-5).all()
 
     model.run("predict", model.one_scan, tmp_path, probabilities="false")
-    assert {path.name for path in case.iterdir()} == CASE_FILES
+    assert {path.name for path in case.glob("[!.]*")} == CASE_FILES
 
 
 def b_scan_list(folder, names, value=1):
@@ -97,7 +97,7 @@ def test_a_binary_case_list_needs_no_option_and_is_not_called_simulated(tmp_path
 
 def test_a_simulated_model_says_so_on_every_output_for_other_scans_too(oct_model, tmp_path):
     out = oct_model.run("evaluate", b_scan_list(tmp_path, "ab"), tmp_path / "out", probabilities=True)
-    files = [path for path in out.rglob("*") if path.is_file()]
+    files = [path for path in out.rglob("[!.]*") if path.is_file()]
     assert len(files) == 4 + 2 * 5
     for path in files:
         text = str(nib.load(path).header["descrip"]) if path.suffix == ".gz" else path.read_text()

@@ -82,7 +82,7 @@ class PrepareAngiogram(Prepare):
 
     def grid_of(self, grid: Grid, case: Case) -> Grid:
         """Without the distance between its slices, an angiogram's spacing is unknown."""
-        grid = replace(grid, spacing_trusted=not grid.areas_only, areas_only=False)
+        grid = replace(grid, spacing_trusted=grid.distance_known, distance_known=True)
         grid = self.with_given_spacing(grid, case)
         if grid.areas_only:
             raise UqsegError(f"{case.image} is given a spacing of two sizes, but an angiogram needs three.")

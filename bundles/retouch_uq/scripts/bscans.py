@@ -43,11 +43,11 @@ class PrepareBScans(Prepare):
         grid = replace(scan.grid, slice_axis=named.order[0]) if named else scan.grid
         grid = self.with_given_spacing(replace(grid, spacing_trusted=is_plausible(grid)), case)
         if grid.given_spacing and not is_plausible(grid):
-            raise UqsegError(
-                f"{scan.path} cannot have the spacing {list(map(float, grid.given_spacing))}. Give it in mm."
-            )
+            raise UqsegError(f"{scan.path} cannot have the spacing {list(grid.given_spacing)}. Give it in mm.")
         axes = named or find_axes(replace(scan, grid=grid))
         shape = grid.shape
+        if min(shape[axis] for axis in axes.order[1:]) == 1:
+            raise UqsegError(f"{scan.path} has shape {shape}, which does not fit --axes {axes}.")
         regrid = Regrid(axes.order, axes.mirrored, shape, (shape[axes.order[0]], *self.size))
         return replace(scan, grid=replace(grid, slice_axis=axes.order[0])), regrid
 

@@ -91,6 +91,11 @@ def read_aligned(path: Path, scan: Scan) -> np.ndarray:
         turned_to_scan = label_to_scan @ orientations.inv_ornt_aff(turn, label.grid.shape)
         corners = np.array([(*corner, 1) for corner in product(*((0, side - 1) for side in voxels.shape))]).T
         drift = np.abs(turned_to_scan @ corners - corners).max()
+    elif scan.origin.reordered:
+        raise UqsegError(
+            f"{path} has no geometry, and the slices of {scan.path} are not numbered in the order in which they lie. "
+            "Save it as NIfTI with the scan's geometry."
+        )
     if voxels.shape != scan.grid.shape or drift > 0.5:
         how = f"{drift:.1f} voxels apart" if voxels.shape == scan.grid.shape else f"{voxels.shape}, {scan.grid.shape}"
         raise UqsegError(f"{label.path} is on another grid than {scan.path} ({how}). Resample it to the scan.")

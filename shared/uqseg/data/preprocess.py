@@ -52,14 +52,15 @@ class Prepare(Transform):
 
     def with_given_spacing(self, grid: Grid, case: Case) -> Grid:
         """A case's own spacing overrules the header's, and the option only stands in for it."""
-        sizes = case.spacing or (self.scan_spacing if grid.spacing is None else None)
+        sizes, own = case.spacing or self.scan_spacing, grid.spacing
         if not sizes:
             return grid
-        if len(sizes) == 3:
-            return replace(grid, given_spacing=tuple(sizes))
-        return replace(
-            grid, given_spacing=tuple(np.insert(np.array(sizes, float), grid.slice_axis, 1)), areas_only=True
-        )
+        given = np.array(sizes if len(sizes) == 3 else np.insert(np.array(sizes, float), grid.slice_axis, 1), float)
+        if own is not None and not case.spacing:
+            if grid.distance_known:
+                return grid
+            given = np.where(np.arange(3) == grid.slice_axis, given, own)
+        return replace(grid, given_spacing=tuple(given.tolist()), distance_known=len(sizes) == 3)
 
     @abstractmethod
     def plan(self, scan: Scan, case: Case) -> tuple[Scan, Regrid]:

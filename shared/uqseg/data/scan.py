@@ -30,7 +30,8 @@ class Grid:
         placed: False where the file gives no position, so that the affine holds at most a spacing.
         given_spacing: the user's, in mm. The affine stays the file's, so that results lie over it in a viewer.
         slice_axis: the axis that runs over B-scans or slices.
-        areas_only: the slices are not parallel and evenly spaced, or their distance is unknown.
+        irregular: the slices are not parallel and evenly spaced.
+        distance_known: between the slices.
     """
 
     shape: tuple[int, ...]
@@ -41,7 +42,12 @@ class Grid:
     placed: bool = True
     given_spacing: tuple[float, ...] | None = None
     slice_axis: int = 2
-    areas_only: bool = False
+    irregular: bool = False
+    distance_known: bool = True
+
+    @property
+    def areas_only(self) -> bool:
+        return self.irregular or not self.distance_known
 
     @property
     def affine_mm(self) -> np.ndarray:
@@ -92,12 +98,14 @@ class Origin:
         modality: DICOM's word for it, where the format has one.
         framed: the format stores pictures, so a B-scan is (x, y) and the usual way up.
         dicom_frames: for each slice, its DICOM file and its index in that file.
+        reordered: the slices lie in another order than their numbers give.
     """
 
     simulated: bool = False
     modality: str = ""
     framed: bool = False
     dicom_frames: tuple[tuple[Path, int], ...] = ()
+    reordered: bool = False
 
 
 @dataclass(frozen=True)
@@ -150,14 +158,14 @@ def volume_grid(path: Path, shape: Sequence[int], affine: np.ndarray, unit: str)
     return Grid((*shape, 1)[:3], affine, unit, flat=len(shape) == 2)
 
 
-def unplaced_grid(shape: Sequence[int], spacing: Sequence[float] | None = None, *, areas_only: bool = False) -> Grid:
+def unplaced_grid(shape: Sequence[int], spacing: Sequence[float] | None = None, *, irregular: bool = False) -> Grid:
     """For a file without a position. ITK gives it this affine, so Slicer and ITK-SNAP lay our masks over it.
 
     Args:
         spacing: in mm. A last size of 0 is unknown.
     """
     if spacing is None or not (np.isfinite(spacing).all() and min(spacing[:2]) > 0):
-        return Grid(tuple(shape), LPS_TO_RAS, "unknown", placed=False, areas_only=areas_only)
-    areas_only = areas_only or spacing[2] <= 0
-    affine = LPS_TO_RAS @ np.diag([*spacing[:2], 1 if areas_only else spacing[2], 1])
-    return Grid(tuple(shape), affine, placed=False, areas_only=areas_only)
+        return Grid(tuple(shape), LPS_TO_RAS, "unknown", placed=False, irregular=irregular)
+    known = bool(spacing[2] > 0) and not irregular
+    affine = LPS_TO_RAS @ np.diag([*spacing[:2], spacing[2] if known else 1, 1])
+    return Grid(tuple(shape), affine, placed=False, irregular=irregular, distance_known=known)

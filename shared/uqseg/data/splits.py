@@ -12,6 +12,7 @@ from ..console import counted, log
 from ..errors import Refuse, UqsegError, refuse_at_once
 from ..files import digest
 from ..options import as_flag, as_names
+from ..runtime import for_each_scan
 from . import fingerprints
 from .cases import SPLITS, Case, as_items
 from .split_record import Record, check_copies, file_hashes, make_record, with_recorded_splits
@@ -81,7 +82,7 @@ class Splits:
     @cached_property
     def record(self) -> Record:
         """It reads every scan, and refuses a copy in another format and split."""
-        voxels = fingerprints.of_each(fingerprints.of_scan, self.cases)
+        voxels = for_each_scan(lambda index: fingerprints.of_scan(self.cases[index]), len(self.cases), "Finding copies")
         check_copies(self.cases, voxels)
         return make_record(self.cases, sha256=self._files, voxels=voxels)
 

@@ -42,9 +42,11 @@ def open_dicom(path: Path, files: Sequence[Path]) -> Header:
         for (file, header), count in zip(headers.values(), counts, strict=True)
         for index in range(count)
     ]
-    frames, grid = arrange(path, sorted(stored, key=_stored_order))
+    stored.sort(key=_stored_order)
+    frames, grid = arrange(path, stored)
+    reordered = any(frame is not other for frame, other in zip(frames, stored, strict=True))
     places = tuple((frame.file, frame.index) for frame in frames)
-    origin = Origin(modality=str(header.get("Modality") or ""), framed=True, dicom_frames=places)
+    origin = Origin(modality=str(header.get("Modality") or ""), framed=True, dicom_frames=places, reordered=reordered)
     return Header(grid, lambda: _voxels(frames), origin)
 
 

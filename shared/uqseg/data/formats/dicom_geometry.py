@@ -94,12 +94,12 @@ def _thickness(frames: Sequence[Frame], keywords: Sequence[str]) -> float:
     return abs(float(next(filter(None, sizes), 0)))
 
 
-def _unplaced(frames: Sequence[Frame], shape: Sequence[int], steps: Any, areas_only: bool = False) -> Grid:
+def _unplaced(frames: Sequence[Frame], shape: Sequence[int], steps: Any, irregular: bool = False) -> Grid:
     keywords = ["SpacingBetweenSlices"]
     # A B-scan's thickness may be the beam's width. Only its place on a photograph shows it to be one of a volume.
     keywords += ["SliceThickness"] if _scan_lines(frames) is not None else []
     spacing = None if steps is None else [*steps, _thickness(frames, keywords)]
-    return unplaced_grid(shape, spacing, areas_only=areas_only)
+    return unplaced_grid(shape, spacing, irregular=irregular)
 
 
 def _placed(path: Path, frames: Sequence[Frame], shape: Any, steps: Any, positions: Any, directions: Any) -> Grid:
@@ -147,14 +147,14 @@ def _b_scans(
         or steps is None
         or (len(frames) > 1 and _all_alike(positions, directions))
     ):
-        return list(frames), _unplaced(frames, shape, steps, areas_only=not raster)
+        return list(frames), _unplaced(frames, shape, steps, irregular=not raster)
     if raster and np.allclose(directions, directions[0], atol=1e-3):
         heights = positions @ np.cross(directions[0, :3], directions[0, 3:])
         order = np.argsort(heights if heights[-1] >= heights[0] else -heights, kind="stable")
         if not _spacing_fault(positions[order], _SCAN_LINE_TOLERANCE):
             grid = _placed(path, frames, shape, steps, positions[order], directions[0])
             return [frames[index] for index in order], grid
-    return list(frames), _unplaced(frames, shape, steps, areas_only=True)
+    return list(frames), _unplaced(frames, shape, steps, irregular=True)
 
 
 def _all_alike(*values: np.ndarray) -> bool:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ... import privacy
 from ...errors import UqsegError
@@ -28,6 +28,18 @@ class Series:
     files: tuple[Path, ...]
     number: str = ""
     patient: str = ""
+
+
+class _Scan(NamedTuple):
+    """What the files of one scan have in common. It is `sliced` if it may have several."""
+
+    identity: str
+    sliced: bool
+    number: str
+    patient_id: str
+
+
+Instances = dict[Path, str]  # Each file's UID
 
 
 def is_dicom(path: Path) -> bool:
@@ -72,24 +84,22 @@ def damaged(file: Path) -> UqsegError:
 
 def find_series(files: Sequence[Path]) -> list[Series]:
     """A multi-frame file is a scan of its own. A damaged file joins the series beside it, which it may belong to."""
-    groups: dict[tuple[Any, ...], dict[Path, Any]] = defaultdict(dict)
+    groups: dict[tuple[Path, _Scan], Instances] = defaultdict(dict)
     broken = []
     for file in files:
         try:
             header = read_header(file, _TAGS)
             if _is_scan(header):
-                groups[_key(file, header)][file] = header
-        except (UqsegError, ValueError):
+                groups[file.parent, _scan_of(file, header)][file] = str(header.get("SOPInstanceUID"))
+        except Exception:  # pydicom parses each element when it is used, and fails in many ways.
             broken.append(file)
 
     found = []
-    for (_, sliced, *_), headers in _joined(groups):
-        first, folders = next(iter(headers.values())), {file.parent for file in headers}
-        held = natural_order([*headers, *(file for file in broken if sliced and file.parent in folders)])
-        identity = str(first.get("PatientID") or "").strip()
-        path = Path(os.path.commonpath(held))
-        number = str(first.get("SeriesNumber") or "")
-        found.append(Series(path, tuple(held), number, identity and f"dicom-{privacy.pseudonym(identity)}"))
+    for scan, instances in _joined(groups):
+        folders = {file.parent for file in instances}
+        held = natural_order([*instances, *(file for file in broken if scan.sliced and file.parent in folders)])
+        patient = scan.patient_id and f"dicom-{privacy.pseudonym(scan.patient_id)}"
+        found.append(Series(Path(os.path.commonpath(held)), tuple(held), scan.number, patient))
     taken = {file for series in found for file in series.files}
     return sorted([*found, *(Series(file, (file,)) for file in broken if file not in taken)], key=lambda s: s.files)
 
@@ -103,21 +113,21 @@ def _is_scan(header: Any) -> bool:
     return "Rows" in header
 
 
-def _key(file: Path, header: Any) -> tuple[Any, ...]:
-    """The folder, whether the scan has several files, and what tells it from others."""
+def _scan_of(file: Path, header: Any) -> _Scan:
     sliced = int(header.get("NumberOfFrames") or 1) == 1 or "ConcatenationUID" in header
     series = header.get("ConcatenationUID") or header.get("SeriesInstanceUID") or file.parent
-    return file.parent, sliced, series if sliced else file, str(header.get("PatientID"))
+    number = header.get("SeriesNumber")
+    number = str(int(number)) if isinstance(number, int) else ""  # It becomes part of a folder's name.
+    return _Scan(str(series if sliced else file), sliced, number, str(header.get("PatientID") or "").strip())
 
 
-def _joined(groups: dict[tuple[Any, ...], dict[Path, Any]]) -> list[tuple[tuple[Any, ...], dict[Path, Any]]]:
+def _joined(groups: dict[tuple[Path, _Scan], Instances]) -> list[tuple[_Scan, Instances]]:
     """A series may be spread over folders. One that repeats another's instances is a copy, and a scan of its own."""
-    joined: dict[tuple[Any, ...], list[tuple[set[str], dict[Path, Any]]]] = defaultdict(list)
-    for key, headers in groups.items():
-        instances, others = {header.get("SOPInstanceUID") for header in headers.values()}, joined[(None, *key[1:])]
-        if apart := next((other for other in others if other[0].isdisjoint(instances)), None):
-            apart[0].update(instances)
-            apart[1].update(headers)
+    joined: dict[_Scan, list[Instances]] = defaultdict(list)
+    for (_, scan), instances in groups.items():
+        uids = set(instances.values())
+        if rest := next((other for other in joined[scan] if uids.isdisjoint(other.values())), None):
+            rest.update(instances)
         else:
-            others.append((instances, headers))
-    return [(key, headers) for key, parts in joined.items() for _, headers in parts]
+            joined[scan].append(instances)
+    return [(scan, instances) for scan, copies in joined.items() for instances in copies]

@@ -2,7 +2,9 @@
 
 import math
 import re
+import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -26,9 +28,14 @@ def detached_data(path: Path) -> list[Path]:
 def open_itk(path: Path) -> Header:
     import SimpleITK as sitk
 
+    with path.open("rb") as stream:
+        text = stream.read(1 << 16).decode(errors="replace")
+    is_meta = suffix_of(path).startswith(".mh")
+    if is_meta:
+        _check_meta_header(path, text)
     reader = sitk.ImageFileReader()
     # ITK itself would go by a suffix in lower case.
-    reader.SetImageIO("MetaImageIO" if suffix_of(path).startswith(".mh") else "NrrdImageIO")
+    reader.SetImageIO("MetaImageIO" if is_meta else "NrrdImageIO")
     reader.SetFileName(str(path))
     reader.ReadImageInformation()
     axes = reader.GetDimension()
@@ -42,18 +49,35 @@ def open_itk(path: Path) -> Header:
         data = detached_data(path) if suffix_of(path) in _POINTERS else [path]
         if data and math.prod(reader.GetSize()) > data[0].stat().st_size * BEST_COMPRESSION:
             raise EOFError
-        voxels = sitk.GetArrayFromImage(reader.Execute())
+        with TemporaryDirectory() as folder:
+            if is_meta and data and data != [path] and "%" in data[0].name:
+                reader.SetFileName(str(_with_plain_name(text, data[0], Path(folder))))
+            voxels = sitk.GetArrayFromImage(reader.Execute())
         return (voxels if reader.GetNumberOfComponents() == 1 else grey_of(path, voxels)).T
 
     origin = Origin(simulated=reader.HasMetaDataKey(_NOTE_KEY) and SIMULATED in reader.GetMetaData(_NOTE_KEY))
-    return Header(volume_grid(path, reader.GetSize(), LPS_TO_RAS @ affine, _unit(path)), load, origin)
+    return Header(volume_grid(path, reader.GetSize(), LPS_TO_RAS @ affine, _unit(text)), load, origin)
 
 
-def _unit(path: Path) -> str:
+def _check_meta_header(path: Path, text: str) -> None:
+    """On these faults ITK would end the whole process."""
+    source = re.search(_POINTERS[".mhd"], text)
+    numbered = source and re.fullmatch(r"[^%]*%\d*d[^%\s]*(\s+\d+){0,2}(\s+[1-9]\d*)?", source[1])
+    has_size = re.search(r"NDims\s*=\s*[1-9]\s", text) and "DimSize" in text
+    if not (has_size and source and ("%" not in source[1] or numbered or detached_data(path))):
+        raise ValueError("not a MetaImage header")
+
+
+def _with_plain_name(header: str, data: Path, folder: Path) -> Path:
+    """ITK takes a % in a data file's name for the pattern of a numbered series, and crashes."""
+    shutil.copyfile(data, folder / "data")
+    (folder / "scan.mhd").write_text(re.sub(_POINTERS[".mhd"], "ElementDataFile = data", header), encoding="utf-8")
+    return folder / "scan.mhd"
+
+
+def _unit(text: str) -> str:
     """NRRD can name a unit, which ITK passes over."""
-    with path.open("rb") as stream:
-        header = stream.read(4096).partition(b"\n\n")[0].decode(errors="replace")
-    named = re.search(r'^(?:space )?units: *"([^"]*)"', header, re.MULTILINE)
+    named = re.search(r'^(?:space )?units: *"([^"]*)"', text.partition("\n\n")[0], re.MULTILINE)
     return _UNITS.get(named[1], "unknown") if named else "mm"
 
 

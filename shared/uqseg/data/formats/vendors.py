@@ -46,7 +46,7 @@ def _open_vol(path: Path) -> Header:
         raise EOFError
     file = vol_format.parse_file(path)
     spacing = file.scale_x, file.scale_y, file.distance
-    grid = unplaced_grid((width, depth, count), spacing, areas_only=not _is_volume(file.scan_pattern, file.bscans))
+    grid = unplaced_grid((width, depth, count), spacing, irregular=not _is_volume(file.scan_pattern, file.bscans))
     # The file holds linear intensities, and viewers and other exports show their logarithm.
     return Header(grid, lambda: np.stack([from_vol_intensity(b.data.copy()) for b in file.bscans]).T, _ORIGIN)
 
@@ -80,7 +80,7 @@ def _open_e2e(path: Path) -> Header:
         raise UqsegError(f"{path} has a missing slice: only {len(b_scans)} of its B-scans are in it. Export it again.")
     voxels = np.stack([from_e2e_intensity(b_scans[index]) for index in sorted(b_scans)]).T
     # It gives the lateral positions in degrees, and their size on the retina depends on the eye.
-    grid = unplaced_grid(voxels.shape, areas_only=bool(lines) and not _is_volume(lines[0].scan_pattern, lines))
+    grid = unplaced_grid(voxels.shape, irregular=bool(lines) and not _is_volume(lines[0].scan_pattern, lines))
     return Header(grid, lambda: voxels, _ORIGIN)
 
 
@@ -103,5 +103,5 @@ def _open_fda(path: Path) -> Header:
             stream.seek(place[0])
             width, height, depth_step = struct.unpack("<12x3d", stream.read(36))
             spacing = width / shape[0], depth_step / 1000, height / shape[2]
-    grid = unplaced_grid(shape, spacing, areas_only=pattern != _FDA_VOLUME)
+    grid = unplaced_grid(shape, spacing, irregular=pattern != _FDA_VOLUME)
     return Header(grid, lambda: np.array(file.read_oct_volume().volume, np.float32).T, _ORIGIN)
