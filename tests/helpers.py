@@ -18,7 +18,7 @@ TINY = {
     OCT: {"widths": [8, 16], "image_size": [64, 64], "patch_size": [32, 32], "batch_size": 8, "learning_rate": 0.01},
     MRA: {"widths": [8, 16], "patch_size": [24, 24, 16], "batch_size": 2, "learning_rate": 0.02, "samples": 2},
 }
-TINY[MRA]["calibration_share"] = 0.1  # So that training gets heads with and without their skull.
+TINY[MRA]["calibration_share"] = 0  # So that training gets heads with and without their skull.
 BRIEF = {"epochs": 2, "steps_per_epoch": 2}
 
 

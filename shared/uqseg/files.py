@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from enum import Enum
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -96,6 +97,8 @@ def _settings_of(part: Any) -> Any:
     if code := getattr(part, "__code__", None):  # A config's lambdas all have one name.
         cells = [cell.cell_contents for cell in part.__closure__ or ()]
         return [part.__qualname__, code.co_code.hex(), str(code.co_consts), code.co_names, str(cells)]
+    if isinstance(part, Enum):
+        return str(part)
     if isinstance(part, partial):
         return [part.func, part.args, part.keywords]
     if hasattr(part, "tolist") and "..." in str(part):

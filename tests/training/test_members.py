@@ -62,7 +62,16 @@ def test_a_single_network_grows_into_an_ensemble_and_a_finished_one_stays(oct_mo
 
 
 @pytest.mark.parametrize(
-    "change", [{"epochs": 1}, {"loss": "ce"}, {"augmentation#0#degrees": 5}, {"seed": 1}, {"dropout": 0.3}, "label"]
+    "change",
+    [
+        {"epochs": 1},
+        {"loss": "ce"},
+        {"augmentation#0#degrees": 5},
+        {"seed": 1},
+        {"dropout": 0.3},
+        {"axes": "lateral,height,bscan"},
+        "label",
+    ],
 )
 def test_members_of_other_settings_or_labels_are_not_taken(oct_model, tmp_path, started, change):
     model = Trained(oct_model.bundle, shutil.copytree(oct_model.data, tmp_path / "data"), tmp_path / "model")

@@ -79,6 +79,24 @@ def test_any_change_to_the_settings_or_the_weights_runs_all_again(batch, oct_mod
     assert batch(**options) == 2
 
 
+def test_a_users_own_transform_counts_as_a_setting(batch, oct_model, tmp_path):
+    def run(transform):
+        (tmp_path / "mine.yaml").write_text(f'"+preprocessing#transforms": [{transform}]')
+        return batch(preset=str(tmp_path / "mine.yaml"))
+
+    doubled, halved = (f'{{_target_: Lambdad, keys: image, func: "$lambda x: x * {gain}"}}' for gain in (2, 0.5))
+    assert [run(doubled), run(doubled), run(halved)] == [2, 0, 2]
+
+
+def test_results_never_replace_a_label(oct_model, tmp_path):
+    shutil.copytree(oct_model.one_scan.parent, tmp_path / "data" / "oct")
+    (tmp_path / "data/oct/segmentation.nii.gz").write_text("precious")
+    (tmp_path / "list.csv").write_text("image,label\ndata/oct/oct.mhd,data/oct/segmentation.nii.gz")
+    with pytest.raises(UqsegError, match="would replace your"):
+        oct_model.run("predict", tmp_path / "list.csv", tmp_path / "data")
+    assert (tmp_path / "data/oct/segmentation.nii.gz").read_text() == "precious"
+
+
 def test_a_bad_scan_is_recorded_and_only_it_runs_once_mended(batch, tmp_path):
     whole = (tmp_path / "a/oct.raw").read_bytes()
     (tmp_path / "a/oct.raw").write_bytes(whole[:99])

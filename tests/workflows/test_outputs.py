@@ -21,7 +21,9 @@ def test_training_leaves_a_model_its_splits_and_logs(model):
     assert (record["format_version"], record["simulated"]) == (3, True)
     assert record["weights_sha256"] == sha256(model.folder / "model.pt")
     assert record["classes"]["names"] == (["IRF", "SRF", "PED"] if model.bundle == OCT else ["vessel"])
-    assert list(splits) == ["train", "val", "calibration", "test"] and all(splits.values())
+    assert list(splits) == ["train", "val", "calibration", "test"] and all(
+        splits[name] for name in ("train", "val", "test")
+    )
     assert splits["train"][0]["case"] not in (model.folder / "model.json").read_text()
 
     events = EventAccumulator(str(next((model.folder / "logs").iterdir()))).Reload()

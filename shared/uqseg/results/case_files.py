@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..data.cases import Case
 from ..data.formats import write_nifti
+from ..errors import UqsegError
 from ..files import remove_drafts, write_json
 from ..model import Model
 from ..sampling.accumulator import LEARNED_MAPS, MEASURES
@@ -21,6 +23,12 @@ _FILES = (
     *("summary.json", "report.html", "segmentation.nii.gz", "probabilities.nii.gz"),
     *(SEGMENTATION, UNCERTAINTY, *_MAP_FILES.values()),
 )
+
+
+def check_inputs_are_safe(folder: Path, case: Case) -> None:
+    for path in filter(None, (case.image, case.label, case.brain_mask, *case.files)):
+        if path.name in _FILES and path.parent.resolve() == folder.resolve():
+            raise UqsegError(f"The results would replace your {path}. Choose another --output_dir.")
 
 
 def remove_case_files(folder: Path) -> None:

@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from operator import itemgetter
 from typing import Any
+from uuid import uuid4
 
 from ignite.engine import Engine, Events
 
@@ -20,7 +21,7 @@ from ..model import Model
 from ..options import as_flag
 from ..privacy import masked
 from ..sampling.methods import Method
-from .case_files import SIMULATED_NOTE, case_files, remove_case_files, write_case_files
+from .case_files import SIMULATED_NOTE, case_files, check_inputs_are_safe, remove_case_files, write_case_files
 from .finished import finished_summary, mark_finished, network_hash
 from .pictures import Views
 from .run_files import check_output_folder, write_run_files
@@ -83,14 +84,21 @@ class ResultWriter:
         self._bar = progress(title="Predicting", unit="scan", total=engine.state.epoch_length, delay=0.5)
         engine.inferer.method.check(engine.network)
         check_output_folder(self.folder)
+        for case in engine.loader.cases:
+            check_inputs_are_safe(self.folder / case.name, case)
         self._skipped = 0
-        steps = [getattr(part, "transforms", part) for part in (engine.loader.dataset.transform, engine.postprocessing)]
+        steps = [
+            getattr(part, "transforms", [part]) for part in (engine.loader.dataset.transform, engine.postprocessing)
+        ]
+        self._labelled = any(isinstance(step, ReadLabeld) for step in steps[0])
         # Any of a machine's GPUs may take a case up.
         run = self.run | {"settings": self.run["settings"] | {"device": engine.state.device.type}}
-        self._key = digest([run, self.model.classes, network_hash(engine.network), engine.inferer, steps, self.dicom])
-        self._labelled = any(
-            isinstance(step, ReadLabeld) for step in getattr(engine.loader.dataset.transform, "transforms", ())
-        )
+        try:
+            self._key = digest(
+                [run, self.model.classes, network_hash(engine.network), engine.inferer, steps, self.dicom]
+            )
+        except (TypeError, ValueError, RecursionError):
+            self._key = uuid4().hex  # A user's part whose settings cannot be told is never taken as unchanged.
         engine.loader.look_up = self._look_up
 
     def _look_up(self, item: Mapping[str, Any]) -> dict[str, Any]:

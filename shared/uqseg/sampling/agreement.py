@@ -96,9 +96,13 @@ def _disagreement(overlaps: Tensor, in_all: Tensor, in_any: Tensor, voxels: Tens
 
 def expected_dice(probabilities: Tensor) -> float:
     """The pooled foreground Dice that the mask should reach if the probabilities (classes, ...) are right."""
-    in_mask = most_probable(probabilities) > 0
-    if not in_mask.any():
+    totals = probabilities.new_zeros(3, dtype=torch.float64)
+    # In pieces, or the temporaries of a whole scan would be the run's peak of memory.
+    for piece in probabilities.flatten(1).split(16 * _VOXELS_AT_ONCE, 1):
+        in_mask = most_probable(piece) > 0
+        totals += torch.stack([(piece.amax(0) * in_mask).sum(), in_mask.sum(), piece[1:].sum()])
+    overlap, found, expected = totals
+    if not found:
         # An empty mask scores 1 or 0. It is taken to be wrong as often as its most doubtful voxel.
         return probabilities[0].min().item()
-    overlap = probabilities[:, in_mask].amax(0).sum()
-    return (2 * overlap / (in_mask.sum() + probabilities[1:].sum())).item()
+    return (2 * overlap / (found + expected)).item()

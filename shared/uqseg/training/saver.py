@@ -45,9 +45,11 @@ class ModelSaver:
         self.validator: Any = validator
         self.simulated = any(item["simulated"] for item in dataset)
         self.recipe = replace(recipe, scan_kinds=sorted({item.get("kind", "") for item in dataset} - {""}))
+        self._regrids = [item.get("regrid") for item in dataset]  # They show what --axes and --spacing did.
         self.splits = splits
         self.settings = settings
         self.first_epoch = first_epoch
+        self.identity: dict[str, str] = {}  # By name, a hash of each thing that makes this run what it is
         self._key = self._details = ""
         self._finished: dict[int, dict[str, Any]] = {}
         self._already_saved = False
@@ -70,12 +72,13 @@ class ModelSaver:
         labels = [self.recipe.labels] if self.recipe.labels else []
         # Saved models and members hold this key, so what it covers is fixed. The details cover the rest.
         self._key = digest([recipe, self.splits.fingerprint, self.settings, training, *labels])
-        self._details = digest([self.splits.details, self.recipe.scan_kinds, inferers])
+        data = digest([self.splits.details, self._regrids, self.recipe.scan_kinds])
+        self._details = digest([data, inferers])
         self.identity = {
             **{name: digest(value) for name, value in (recipe | dict(self.settings)).items()},
             "labels": digest(labels),
-            "the data or its splits": self.splits.details,
-            "validation or sampling": digest([self.recipe.scan_kinds, inferers]),
+            "the data or its splits": data,
+            "validation or sampling": digest(inferers),
         }
         _ = self.splits.record  # It may refuse the data, and must do so before the work.
         if self.recipe.members > 1 or even_alone:
