@@ -34,7 +34,7 @@ def _with_and_without_skipping(
         "default settings": bench.ours("predict", bundle, cases, "default", **options),
         "no skipping": bench.ours("predict", bundle, cases, "whole", skip_work=False, **options),
     }
-    if bundle == MRA:
+    if bundle == MRA and bench.full:
         commands["--stretch 1.3"] = bench.ours("predict", bundle, cases, "stretched", stretch=1.3, **options)
     stock = bench.rival(bundle, cases, **options)
     *runs, rival = bench.time(*commands.values(), stock)
