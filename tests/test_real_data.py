@@ -65,7 +65,7 @@ def test_real_series_match_dcm2niix_and_their_results_land_on_them(tmp_path, nam
 
 @pytest.mark.parametrize("name", ["ge_three_volumes", "philips_enhanced_two_volumes", "transfer_syntaxes"])
 def test_real_series_of_several_volumes_are_refused(name):
-    with pytest.raises(UqsegError, match="several volumes"):
+    with pytest.raises(UqsegError, match="several DICOM series" if name == "transfer_syntaxes" else "several volumes"):
         read_scan(REAL / "mr-dicom" / name / "dicom")
 
 
