@@ -46,8 +46,16 @@ class Runtime:
 
     def start_training(self, seed: int) -> None:
         torch.manual_seed(seed)
-        # Training repeats one patch size, so timing cuDNN's kernels once pays.
-        torch.backends.cudnn.benchmark = True
+
+
+@contextmanager
+def timed_kernels() -> Iterator[None]:
+    """Training repeats one patch size, so timing cuDNN's kernels once pays. Prediction has too many sizes."""
+    before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = before
 
 
 def amp_type(amp: Any) -> torch.dtype | None:

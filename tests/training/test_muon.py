@@ -7,7 +7,7 @@ from uqseg.training.muon import Muon, orthogonalised
 @pytest.mark.parametrize("shape", [(8, 27), (27, 8)])
 def test_singular_values_move_to_about_one_and_their_directions_stay(shape):
     left, _, right = torch.linalg.svd(torch.randn(shape, generator=torch.Generator().manual_seed(0)), False)
-    values = left.T @ orthogonalised(left * torch.logspace(0, -2, 8) @ right) @ right.T
+    values = left.T @ orthogonalised([left * torch.logspace(0, -2, 8) @ right])[0] @ right.T
     torch.testing.assert_close(values, values.diag().diag(), atol=1e-3, rtol=0)
     assert values.diag().min() > 0.65 and values.diag().max() < 1.25
 

@@ -10,6 +10,7 @@ from .. import parallel
 from ..console import log
 from ..files import digest
 from ..options import as_flag
+from ..runtime import timed_kernels
 from .checkpoints import Checkpoints
 from .data_parallel import share_gradients
 from .saver import ModelSaver
@@ -18,6 +19,7 @@ from .unlabelled import LabelledOnly
 _SEED_STEP = 1_000_003  # So that a member never repeats the first member of a run with the next seed.
 
 
+@timed_kernels()
 def train_members(trainer: Any, handlers: Sequence[Any], seed: int, resume: Any = False) -> None:
     """Train each member that is not finished. The first is the network that training without an ensemble gives.
 
