@@ -13,7 +13,7 @@ from uqseg import console
 from uqseg.files import as_path, write_json
 from uqseg.options import as_names, one_of
 
-from . import ensemble, features, formats, prediction, scaling, training
+from . import decisions, ensemble, features, formats, prediction, scaling, training
 from .bench import MODES, Bench
 from .stock import DEVICE
 
@@ -21,6 +21,7 @@ PARTS = {
     "ensemble": ensemble.rows,
     "head": prediction.head_rows,
     "volume": prediction.volume_rows,
+    "decisions": decisions.rows,
     "training": training.rows,
     "cases": scaling.case_rows,
     "samples": scaling.memory_rows,

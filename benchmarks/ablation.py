@@ -26,7 +26,7 @@ from uqseg.options import as_names
 from uqseg.workflows import open_workflow, run_workflow
 
 # The last epoch is the only candidate, so the held-out fold chooses nothing.
-_NO_SELECTION = {"val_interval": 10**6, "validate#dataset#data": "$@splits.items('val')[:1]"}
+_NO_SELECTION = {"calibrate": False, "val_interval": 10**6, "validate#dataset#data": "$@splits.items('val')[:1]"}
 
 
 def main(

@@ -6,7 +6,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from uqseg.calibration.record import read_fits
 from uqseg.files import digest
+from uqseg.model import open_model
 
 from .floor import best_rate, operations
 from .measure import Command, Job, Run, apart, in_turn
@@ -66,7 +68,7 @@ class Bench:
         return folder
 
     def trained(self, bundle: str, steps: int, **options: Any) -> Path:
-        options = {"epochs": 2, "steps_per_epoch": steps // 2, "val_interval": 2} | options
+        options = {"epochs": 2, "steps_per_epoch": steps // 2, "val_interval": 2, "calibrate": False} | options
         if bundle == MRA:
             options |= BRIEF_MRA
         folder = self.folder / "models" / f"{bundle}_{digest([options, self.full])[:8]}"
@@ -75,7 +77,17 @@ class Bench:
             apart(Command("uqseg", ["train", bundle, self.training_cases(bundle)], options | {"model_dir": folder}))
         return folder
 
-    def model(self, bundle: str) -> Path:
+    def model(self, bundle: str, method: str | None = None) -> Path:
+        """Calibrated, as training leaves a model, for its own method or for another."""
+        folder = self._uncalibrated(bundle)
+        wanted = method or open_model(folder, bundle).method
+        if all(fit.conditions["method"] != wanted for fit in read_fits(folder)):
+            print(f"(Calibrating {bundle} for {wanted})", flush=True)
+            options = {"model_dir": folder, "method": wanted}
+            apart(Command("uqseg", ["calibrate", bundle, self.training_cases(bundle)], options))
+        return folder
+
+    def _uncalibrated(self, bundle: str) -> Path:
         """MRA's default network; and OCT's `small` one, or on a GPU the paper's."""
         if bundle == MRA:
             return self.trained(MRA, self.mode.mra_steps, batch_size=1, learning_rate=0.02)

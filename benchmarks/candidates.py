@@ -56,7 +56,9 @@ class Soften:
         for axis in range(2, image.ndim):
             side = image.shape[axis]
             padded = torch.cat([image.narrow(axis, 0, 1), image, image.narrow(axis, side - 1, 1)], axis)
-            image = image.lerp((padded.narrow(axis, 0, side) + padded.narrow(axis, 2, side)) / 2, uniform(image, 0, 0.6))
+            image = image.lerp(
+                (padded.narrow(axis, 0, side) + padded.narrow(axis, 2, side)) / 2, uniform(image, 0, 0.6)
+            )
         return image
 
 
@@ -89,7 +91,9 @@ class DeepSupervision(nn.Module):
         self.loss = loss
         self._features: dict[nn.Module, Tensor] = {}
         self._levels = [network.decoder[-2], network.decoder[-3]]
-        self.heads = nn.ModuleList(nn.Conv2d(up.enlarge.out_channels, network.head.out_channels, 1) for up in self._levels)
+        self.heads = nn.ModuleList(
+            nn.Conv2d(up.enlarge.out_channels, network.head.out_channels, 1) for up in self._levels
+        )
         self.heads.to(network.head.weight.device)
         for level in self._levels:
             level.register_forward_hook(lambda module, _, output: self._features.update({module: output}))

@@ -23,6 +23,7 @@ def head_rows(bench: Bench) -> Iterator[Row]:
 def volume_rows(bench: Bench) -> Iterator[Row]:
     cases = bench.cases("half_wet_eyes", bench.mode.volume)
     for method in ("mc_dropout", "tta"):
+        bench.model(OCT, method)
         name = f"OCT volume, {size_of(bench.mode.volume)}, {method}, 30 samples"
         yield from _with_and_without_skipping(bench, name, OCT, cases, target=4, method=method)
 

@@ -41,6 +41,7 @@ def _steps(bundle: str, cases: Path, preset: str, steps: int) -> dict[str, float
     process.tune()
     root = find_bundle(bundle)
     options: dict[str, Any] = {"dataset_dir": cases, "epochs": 4, "val_interval": 4, "steps_per_epoch": steps}
+    options["calibrate"] = False
     options |= BRIEF_MRA | {"voxel_size": "native"} if bundle == MRA else {}
     times: dict[str, list[float]] = {"whole": [], "bare": [], "stock": []}
     with TemporaryDirectory() as folder:

@@ -19,6 +19,8 @@ TINY = {
     MRA: {"widths": [8, 16], "patch_size": [24, 24, 16], "batch_size": 2, "learning_rate": 0.02, "samples": 2},
 }
 TINY[MRA]["calibration_share"] = 0  # So that training gets heads with and without their skull.
+for options in TINY.values():
+    options["calibrate"] = False
 BRIEF = {"epochs": 2, "steps_per_epoch": 2}
 
 

@@ -36,8 +36,12 @@ def test_padded_half_precision_batches_give_the_cpus_orthogonal_matrices():
 
 @pytest.mark.parametrize(("options", "amp"), [({}, True), ({"amp": "bf16"}, "bf16")], ids=["fp16", "bf16"])
 def test_the_default_is_cuda_and_mixed_precision_agrees_with_float32(model, tmp_path, options, amp):
-    mixed = model.run("predict", model.data / "scan7.nii.gz", tmp_path / "mixed", probabilities=True, samples=200, **options)
-    full = model.run("predict", model.data / "scan7.nii.gz", tmp_path / "full", probabilities=True, samples=200, amp="false")
+    mixed = model.run(
+        "predict", model.data / "scan7.nii.gz", tmp_path / "mixed", probabilities=True, samples=200, **options
+    )
+    full = model.run(
+        "predict", model.data / "scan7.nii.gz", tmp_path / "full", probabilities=True, samples=200, amp="false"
+    )
 
     settings = read_json(next(mixed.glob("*/summary.json")))["settings"]
     assert (settings["device"], settings["amp"]) == ("cuda", amp)

@@ -17,13 +17,14 @@ from .options import check_names
 from .workflows import run_workflow
 
 USAGE = """\
-usage: uqseg check    BUNDLE DATA [--KEY VALUE ...]
-       uqseg train    BUNDLE DATA [--model_dir MODEL] [--preset small|paper] [--resume] [--KEY VALUE ...]
-       uqseg predict  BUNDLE DATA [--model_dir MODEL] [--output_dir OUT] [--KEY VALUE ...]
-       uqseg evaluate BUNDLE DATA [--model_dir MODEL] [--output_dir OUT] [--KEY VALUE ...]
-       uqseg compare  BUNDLE DATA [--output_dir STUDY] [--preset small|paper] [--method A,B] [--KEY VALUE ...]
-       uqseg simulate BUNDLE FOLDER [--scans N] [--seed N] [--shape X,Y,Z]
-       uqseg demo     [--output_dir runs/demo]
+usage: uqseg check     BUNDLE DATA [--KEY VALUE ...]
+       uqseg train     BUNDLE DATA [--model_dir MODEL] [--preset small|paper] [--resume] [--KEY VALUE ...]
+       uqseg calibrate BUNDLE DATA [--model_dir MODEL] [--folds N] [--KEY VALUE ...]
+       uqseg predict   BUNDLE DATA [--model_dir MODEL] [--output_dir OUT] [--KEY VALUE ...]
+       uqseg evaluate  BUNDLE DATA [--model_dir MODEL] [--output_dir OUT] [--KEY VALUE ...]
+       uqseg compare   BUNDLE DATA [--output_dir STUDY] [--preset small|paper] [--method A,B] [--KEY VALUE ...]
+       uqseg simulate  BUNDLE FOLDER [--scans N] [--seed N] [--shape X,Y,Z]
+       uqseg demo      [--output_dir runs/demo]
 
 BUNDLE  retouch_uq (fluid in OCT), costa_effens (vessels in TOF-MRA), or a bundle's folder
 DATA    a data set folder, a case list (.csv or .json), or one scan

@@ -15,6 +15,7 @@ WORKFLOWS = {
     "train": ("training", "train", ["train.yaml"]),
     "predict": ("inference", "infer", ["inference.yaml"]),
     "evaluate": ("evaluation", "infer", ["inference.yaml", "evaluate.yaml"]),
+    "calibrate": ("calibration", "infer", ["inference.yaml", "calibrate.yaml"]),
     "check": ("checking", "train", ["train.yaml", "check.yaml"]),
     "compare": ("comparison", "train", ["compare.yaml"]),
 }
@@ -32,9 +33,25 @@ def config_files(root: Path, command: str) -> list[Path]:
     return [root / "configs" / name for name in WORKFLOWS[command][2]]
 
 
+def is_overlay(path: Path) -> bool:
+    return all(path.name not in files for *_, files in WORKFLOWS.values())
+
+
+def presets_of(root: Path) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(root.glob("configs/*.yaml")) if is_overlay(path)}
+
+
+def is_literal(value: Any) -> bool:
+    """Whether JSON can hold a value, and MONAI would take it as it stands."""
+    if isinstance(value, dict):
+        return "_target_" not in value and all(map(is_literal, value.values()))
+    if isinstance(value, list | tuple):
+        return all(map(is_literal, value))
+    return not value.startswith(("$", "@", "%")) if isinstance(value, str) else isinstance(value, int | float | None)
+
+
 def find_overlay(root: Path, name: str) -> Path:
-    workflow_configs = {file for *_, files in WORKFLOWS.values() for file in files}
-    presets = {path.stem: path for path in sorted(root.glob("configs/*.yaml")) if path.name not in workflow_configs}
+    presets = presets_of(root)
     path = presets.get(name, as_path(name))
     if not path.is_file() or path.suffix not in (".yaml", ".yml", ".json"):
         raise UqsegError(f"--preset is {name!r}, but must be a YAML file or one of: {', '.join(presets)}.")
@@ -66,6 +83,7 @@ def refuse_unknown(names: Iterable[str], files: Sequence[Any], also: Iterable[st
         for command in ("train", "evaluate"):
             known |= known_options([*config_files(first.parents[1], command), *files[1:]])
         known -= {"methods", "base_dir"}  # The comparison chooses these for each method.
+        known -= {"init_dir", "calibrate", "calibrate_with", "calibrated", "folds"}  # It compares the methods alone.
     check_names(names, known | set(also))
 
 

@@ -11,7 +11,7 @@ from fire.parser import DefaultParseValue
 
 from . import console, process
 from .bundles import activate
-from .configs import Request, refuse_unknown
+from .configs import Request, is_overlay, refuse_unknown
 from .errors import UqsegError
 from .files import as_path
 
@@ -59,6 +59,12 @@ def typed_request() -> Request:
         )
     overlays = [as_path(file) for file in _config_files(options)[1:]]
     return Request(overlays, {name: DefaultParseValue(text) for name, text in options.items()})
+
+
+def typed_overlays() -> list[Path]:
+    """Those of the running `python -m monai.bundle` command, if that is what runs."""
+    options = _monai_options() or {}
+    return list(filter(is_overlay, map(as_path, _config_files(options)))) if "config_file" in options else []
 
 
 def _monai_options() -> dict[str, str] | None:

@@ -18,6 +18,7 @@ from .network import Ensemble, Network
 
 FORMAT_VERSION = 3
 WEIGHTS, RECORD, SPLITS = "model.pt", "model.json", "splits.json"
+CALIBRATION, FOLDS = "calibration.json", "folds"
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,10 @@ def open_model(model_dir: Any, bundle: str) -> Model:
     return model
 
 
+def open_if_given(model_dir: Any, bundle: str) -> Model | None:
+    return None if model_dir is None else open_model(model_dir, bundle)
+
+
 def save_model(
     folder: Path,
     weights: Mapping[str, torch.Tensor],
@@ -132,7 +137,7 @@ def save_model(
 
 
 def _set_aside(folder: Path) -> Path | None:
-    earlier = [folder / name for name in (WEIGHTS, RECORD, SPLITS) if (folder / name).exists()]
+    earlier = [folder / name for name in (WEIGHTS, RECORD, SPLITS, CALIBRATION) if (folder / name).exists()]
     if not earlier:
         return None
     (folder / "previous").mkdir(exist_ok=True)
@@ -144,4 +149,6 @@ def _set_aside(folder: Path) -> Path | None:
             shutil.copy2(path, draft)
     for path in reversed(earlier):
         path.unlink()
+    if (folder / FOLDS).is_dir():
+        (folder / FOLDS).rename(target / FOLDS)
     return target

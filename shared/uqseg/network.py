@@ -1,5 +1,6 @@
 """What both bundles' networks have in common."""
 
+import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -39,6 +40,9 @@ class Network(nn.Module):
         """
         return self
 
+    def start_from(self, trained: nn.Module) -> None:
+        self.load_state_dict(trained.state_dict())
+
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False) -> Any:
         """Load strictly whatever the caller asks, since MONAI Label asks for loose loading."""
         wanted = {name: tensor.shape for name, tensor in self.state_dict().items()}
@@ -70,6 +74,14 @@ class Ensemble(Network):
     def forward(self, image: Tensor) -> Tensor:
         logs = torch.stack([member(image).log_softmax(1) for member in self.members])
         return logs.logsumexp(0) - math.log(len(logs))
+
+
+def weights_hash(network: nn.Module) -> str:
+    """Of the network in use, which a user's config may have put in place of the model's."""
+    state = hashlib.sha256()
+    for tensor in network.state_dict().values():
+        state.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+    return state.hexdigest()
 
 
 def members_of(network: nn.Module) -> list[nn.Module]:

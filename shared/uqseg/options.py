@@ -74,7 +74,13 @@ _KINDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "one_or_two": (lambda v: _whole(v) and v <= 2, "1 or 2"),
     "whole": (lambda v: _whole(v, 0), "a whole number of at least 0"),
     "number": (_number, "a number of at least 0, such as 0.5 or 1.0e-4"),
-    "number_or_none": (lambda v: v in (None, "none") or _number(v), "a number of at least 0, or none"),
+    "number_none_or_auto": (
+        lambda v: v in (None, "none", "auto") or _number(v),
+        "a number of at least 0, none or auto",
+    ),
+    "folds": (lambda v: _whole(v, 0) and v != 1, "a whole number of at least 2, or 0 for none"),
+    "inside_one": (lambda v: _positive(v) and v < 1, "a number between 0 and 1, such as 0.9"),
+    "sizes": (lambda v: _several(v, _positive), "two or more sizes in mm, such as 1,3,6"),
     "positive": (_positive, "a number above 0, such as 0.001 or 1.0e-4"),
     "share": (lambda v: _number(v) and v <= 1, "a number from 0 to 1"),
     "below_one": (lambda v: _number(v) and v < 1, "a number from 0 to below 1"),
@@ -110,14 +116,15 @@ _KINDS: dict[str, tuple[Callable[[Any], bool], str]] = {
 }
 
 
-def check(**options_by_kind: Mapping[str, Any]) -> None:
-    """Refuse the first option whose value is not of its kind, as in `check(count={"epochs": 3})`."""
+def check(**options_by_kind: Mapping[str, Any]) -> dict[str, Any]:
+    """Refuse the first option whose value is not of its kind, as in `check(count={"epochs": 3})`. Returns them all."""
     for kind, options in options_by_kind.items():
         fits, wanted = _KINDS[kind]
         for option, value in options.items():
             if not fits(value):
                 found = "is not set" if value is None else f"is {value!r}"
                 raise UqsegError(f"--{option} {found}, but must be {wanted}.")
+    return {option: value for options in options_by_kind.values() for option, value in options.items()}
 
 
 def check_names(names: Iterable[str], known: Collection[str]) -> None:

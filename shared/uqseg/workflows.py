@@ -24,10 +24,10 @@ def run_workflow(command: str, bundle: str, data: Any, /, *, preset: Any = (), *
         own = known_options(config_files(root, command))
         overrides = {key: value for key, value in overrides.items() if key in own}
         defaults = {"output_dir": runs / "study", "request": request}
+    elif command in ("train", "calibrate"):
+        defaults = {"model_dir": runs / "model", "overlays": overlays}
     else:
-        defaults = {"model_dir": runs / "model"} | (
-            {} if command in ("train", "check") else {"output_dir": runs / "out"}
-        )
+        defaults = {"model_dir": runs / "model"} | ({} if command == "check" else {"output_dir": runs / "out"})
     try:
         workflow = open_workflow(root, command, overlays, {"dataset_dir": data} | defaults | overrides)
         workflow.run()

@@ -73,4 +73,4 @@ def test_empty_masks_agree_with_each_other_only():
 )
 def test_expected_dice(foreground, dice):
     foreground = torch.tensor(foreground)
-    assert expected_dice(torch.stack([1 - foreground, foreground])) == pytest.approx(dice)
+    assert expected_dice(torch.stack([1 - foreground, foreground])) == pytest.approx([dice, dice])

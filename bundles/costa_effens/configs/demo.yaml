@@ -2,3 +2,4 @@
 epochs: 21
 val_interval: 7
 samples: 8
+calibrate_with: {samples: "@samples"}

@@ -17,6 +17,10 @@ balanced: true # the efficient ensemble's members; false draws each on its own
 members: all # of a deep ensemble, the first so many
 skip_work: true # false makes every sample of every voxel
 skip_below: 0.02 # sampling stops where the first samples give the foreground less
+calibrated: auto # use the model's calibration where it holds; true insists on it
+calibrated_mask: true # the mask follows the calibrated probabilities
+level: 0.9 # of the intervals
+risk: 0.25 # flag a case whose Dice may fall short of 1 by more
 measures: [] # maps to write besides the entropy
 probabilities: false
 dicom: false # also write a DICOM-SEG and a parametric map
@@ -27,7 +31,7 @@ stretch: 1 # an axis of up to so many windows is taken whole
 whole_volume: false
 smallest_island: 1.0 # mm3
 largest_component: false
-variance_threshold: none # vessel voxels with a higher variance become background
+variance_threshold: auto # vessel voxels with a higher variance become background; auto is the calibration's
 band: 3 # in evaluation: voxels around the mask and the label
 ignore_label: as_trained # in evaluation
 label_map: as_trained # in evaluation
@@ -35,12 +39,14 @@ label_map: as_trained # in evaluation
 check_options:
   _target_: uqseg.options.check
   path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir", output_dir: "@output_dir"}
-  flag_or_auto: {distributed: "@distributed"}
+  flag_or_auto: {distributed: "@distributed", calibrated: "@calibrated"}
+  inside_one: {level: "@level", risk: "@risk"}
   sizes_or_none: {spacing: "@spacing"}
   label_value: {ignore_label: "@ignore_label"}
   value_map: {label_map: "@label_map"}
   skull: {skull: "@skull"}
   flag:
+    calibrated_mask: "@calibrated_mask"
     stack: "@stack"
     dicom: "@dicom"
     overwrite: "@overwrite"
@@ -57,7 +63,7 @@ check_options:
   whole: {seed: "@seed"}
   count: {samples: "@samples", band: "@band"}
   count_or_all: {members: "@members"}
-  number_or_none: {variance_threshold: "@variance_threshold"}
+  number_none_or_auto: {variance_threshold: "@variance_threshold"}
   names: {measures: "@measures"}
 check_window: {_target_: uqseg.options.check, size_3d: {window: "@window"}} # its default needs the model
 
@@ -67,6 +73,13 @@ model: {_target_: uqseg.model.open_model, model_dir: "@model_dir", bundle: costa
 network_class: {_target_: scripts.VesselEnsemble, _mode_: callable}
 network_def: $@model.load_network(@network_class)
 network: $@runtime.place(@network_def)
+calibration_in_use:
+  _target_: uqseg.calibration.in_use.Calibration
+  model: "@model"
+  use: "@calibrated"
+  reach: [3, 3, 3]
+  feature_layers: 1
+  options: {skip_below: "@skip_below"}
 members_used: "$@model.members if @members == 'all' else @members"
 methods:
   baseline: {_target_: uqseg.sampling.passes.Baseline}
@@ -76,7 +89,7 @@ methods:
   ensemble: {_target_: uqseg.sampling.passes.DeepEnsemble, members: "@members_used"}
   efficient_ensemble: {_target_: scripts.EfficientEnsemble, samples: "@samples", balanced: "@balanced"}
 chosen_method: {_target_: uqseg.options.choose, option: method, name: "@method", table: "@methods"}
-correction: {_target_: scripts.CorrectByVarianced, threshold: "@variance_threshold"}
+correction: {_target_: scripts.CorrectByVarianced, threshold: "@variance_threshold", calibration: "@calibration_in_use"}
 skips: {_target_: uqseg.options.as_flag, value: "@skip_work"}
 skipping: {_target_: uqseg.sampling.skipping.Skipping, below: "@skip_below"}
 inferer:
@@ -93,6 +106,8 @@ inferer:
   seed: "@seed"
   amp: "@amp"
   skipping: "$@skipping if @skips else None"
+  votes: true
+  describe: $@calibration_in_use.describe_if_needed
 
 # Data
 labelled: false
@@ -122,18 +137,28 @@ dataloader: {_target_: uqseg.evaluator.ScanLoader, dataset: "@dataset"}
 
 # Results
 postprocessing:
-  _target_: Compose
+  _target_: uqseg.calibration.in_use.Postprocessing
+  calibration: "@calibration_in_use"
+  preprocessing: "@preprocessing"
+  network: "@network_def"
+  inferer: "@inferer"
   transforms:
-    - {_target_: uqseg.results.postprocess.ToScanGridd, probabilities: "@probabilities"}
+    - _target_: uqseg.calibration.scaled.ScaledToScanGridd
+      calibration: "@calibration_in_use"
+      probabilities: "@probabilities"
+      calibrated_mask: "@calibrated_mask"
     - "@correction"
     - {_target_: scripts.CleanVesselsd, smallest_island: "@smallest_island", largest_component: "@largest_component"}
     - {_target_: uqseg.results.postprocess.Measured, classes: $@model.classes}
+    - {_target_: uqseg.calibration.judged.Judged, calibration: "@calibration_in_use", level: "@level", risk: "@risk"}
+    - {_target_: uqseg.results.regions.Regionsd, classes: $@model.classes, tubes: true}
 handlers:
   - _target_: uqseg.results.writer.ResultWriter
     output_dir: "@output_dir"
     model: "@model"
     method: "@chosen_method"
     views: {_target_: scripts.projection_views, _mode_: callable}
+    slicer: {_target_: scripts.axial_slicing, _mode_: callable}
     dicom: "@dicom"
     overwrite: "@overwrite"
     settings:

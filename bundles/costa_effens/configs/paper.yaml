@@ -44,4 +44,15 @@ whole_volume: true
 smallest_island: 0
 largest_component: true
 skip_work: false
+calibrated_mask: false
+variance_threshold: none
+calibrate_with:
+  samples: "@samples"
+  balanced: "@balanced"
+  whole_volume: "@whole_volume"
+  smallest_island: "@smallest_island"
+  largest_component: "@largest_component"
+  skip_work: "@skip_work"
+  calibrated_mask: "@calibrated_mask"
+  variance_threshold: "@variance_threshold"
 published: true

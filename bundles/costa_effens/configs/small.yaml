@@ -9,4 +9,4 @@ val_interval: 4
 val_samples: 3
 batch_size: 2
 patch_size: [48, 48, 32]
-learning_rate: 0.04
+learning_rate: "$0.01 if @init_dir else 0.04"

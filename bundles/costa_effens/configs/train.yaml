@@ -8,14 +8,18 @@ amp: true
 distributed: auto # join the other processes of torchrun
 seed: 0
 resume: false # go on from the last checkpoint of the same run
-method: efficient_ensemble
-members: "$3 if @method == 'ensemble' else 1"
+method: "$@init.method if @init else 'efficient_ensemble'"
+members: "$@init.members if @init else 3 if @method == 'ensemble' else 1"
+init_dir: null # a trained model to fine-tune
+calibrate: true # end by calibrating
+calibrate_with: {} # the options that prediction will have, such as {samples: 10}
+folds: 0 # for calibration, also hold the training patients out, in so many folds with a model each
 
 stack: false # a folder's pictures are one volume
 spacing: null # in mm, for scans whose own is unknown
 skull: auto # or what all scans are: stripped or present
-ignore_label: none # the label value of voxels that nobody labelled
-label_map: none # label values to merge, such as 2:1,3:1
+ignore_label: "$'as_trained' if @init_dir else 'none'" # the label value of voxels that nobody labelled
+label_map: "$'as_trained' if @init_dir else 'none'" # label values to merge, such as 2:1,3:1
 
 val_share: 0.15
 calibration_share: 0.15
@@ -29,18 +33,18 @@ n4: false
 backbone: unet
 backbone_arguments: {} # for a backbone from monai.networks.nets
 widths: $@backbone_widths.get(str(@backbone), @backbone_widths['unet'])
-submodels: "$3 if @method == 'efficient_ensemble' else 1"
+submodels: "$@init.architecture['submodels'] if @init else 3 if @method == 'efficient_ensemble' else 1"
 
 epochs: 150 # both stages; stage 2 is the last third
 stages: 2
-common_start: 0.5 # the share of the epochs in which the sub-models are one network
+common_start: "$0 if @init_dir else 0.5" # the share of the epochs in which the sub-models are one network
 steps_per_epoch: 100
 val_interval: 5
 val_samples: 5
 batch_size: 4
 patch_size: [128, 128, 80]
 foreground_share: 0.6
-learning_rate: 0.01
+learning_rate: "$0.0025 if @init_dir else 0.01"
 weight_decay: 0.05
 class_weights: [0.5, 0.5]
 dice_weight: 1
@@ -56,7 +60,15 @@ check_options:
   label_value: {ignore_label: "@ignore_label"}
   value_map: {label_map: "@label_map"}
   skull: {skull: "@skull"}
-  flag: {resume: "@resume", stack: "@stack", amp: "@amp", keep_given_splits: "@keep_given_splits", n4: "@n4"}
+  path_or_none: {init_dir: "@init_dir"}
+  flag:
+    resume: "@resume"
+    calibrate: "@calibrate"
+    stack: "@stack"
+    amp: "@amp"
+    keep_given_splits: "@keep_given_splits"
+    n4: "@n4"
+  folds: {folds: "@folds"}
   whole: {seed: "@seed", refresh_interval: "@refresh_interval"}
   count:
     epochs: "@epochs"
@@ -66,7 +78,7 @@ check_options:
     submodels: "@submodels"
     members: "@members"
   one_or_two: {stages: "@stages"}
-  mapping: {backbone_arguments: "@backbone_arguments"}
+  mapping: {backbone_arguments: "@backbone_arguments", calibrate_with: "@calibrate_with"}
   two_or_more: {samples: "@samples"}
   count_or_auto: {steps_per_epoch: "@steps_per_epoch"}
   below_one:
@@ -83,8 +95,15 @@ check_options:
   spacing: {voxel_size: "@voxel_size"}
   percentiles: {intensity_percentiles: "@intensity_percentiles"}
   names: {train_groups: "@train_groups"}
+check_calibration:
+  _target_: uqseg.calibration.after_training.check_calibration
+  bundle_root: "@bundle_root"
+  wanted: "@calibrate"
+  folds: "@folds"
+  options: "@calibrate_with"
 
 # Data
+init: {_target_: uqseg.model.open_if_given, model_dir: "@init_dir", bundle: costa_effens}
 runtime: {_target_: uqseg.runtime.Runtime, device: "@device", amp: "@amp", distributed: "@distributed"}
 splits:
   _target_: uqseg.data.splits.Splits
@@ -97,15 +116,16 @@ splits:
   seed: "@seed"
   keep_given: "@keep_given_splits"
   train_groups: "@train_groups"
+  inherited: $@init and @init.splits_file
 prepare:
   _target_: scripts.PrepareAngiogram
   spacing:
     _target_: scripts.working_spacing
-    voxel_size: "@voxel_size"
+    voxel_size: $(@init.preprocessing['spacing'] or 'native') if @init else @voxel_size
     items: "@train#dataset#data"
     scan_spacing: "@spacing"
-  percentiles: "@intensity_percentiles"
-  n4: "@n4"
+  percentiles: $@init.preprocessing['percentiles'] if @init else @intensity_percentiles
+  n4: $@init.preprocessing['n4'] if @init else @n4
   scan_spacing: "@spacing"
   skull: "@skull"
 read_label:
@@ -113,6 +133,7 @@ read_label:
   binary: true
   ignore_label: "@ignore_label"
   label_map: "@label_map"
+  trained: $@init and @init.labels
 classes:
   _target_: uqseg.data.classes.find_classes
   train: "@train#dataset"
@@ -145,10 +166,10 @@ backbone_widths:
   half_unet: [32, 64, 128, 256, 512]
 network_def:
   _target_: scripts.VesselEnsemble
-  backbone: "@backbone"
-  widths: "@widths"
+  backbone: $@init.architecture['backbone'] if @init else @backbone
+  widths: $@init.architecture['widths'] if @init else @widths
   submodels: "@submodels"
-  arguments: "@backbone_arguments"
+  arguments: $@init.architecture.get('arguments', {}) if @init else @backbone_arguments
 ensemble_sketch: {_target_: uqseg.network.Ensemble, members: "$[@network_def] * @members"}
 network: $@runtime.place(@network_def)
 windows: {_target_: uqseg.sampling.tiling.Windows, size: "@patch_size", size_multiple: $@network_def.size_multiple}
@@ -225,6 +246,8 @@ train:
       validator: "@validate#evaluator"
       dataset: "@train#dataset"
       splits: "@splits"
+      init: "@init"
+      record: "@recipe_record"
       first_epoch: $max(@stage_two_epoch, @common_epochs + 1)
       recipe:
         _target_: uqseg.model.Recipe
@@ -292,11 +315,32 @@ validate:
     postprocessing: "@validate#postprocessing"
     key_val_metric: "@validate#key_metric"
 
+# For calibration and its folds
+overlays: {_target_: uqseg.launch.typed_overlays}
+expected_recipe: null
+recipe_record:
+  _target_: uqseg.training.recipe_record.RecipeRecord
+  bundle_root: "@bundle_root"
+  overlays: "@overlays"
+  options: "$@check_options | {'method': @method, 'backbone': @backbone}"
+  expected: "@expected_recipe"
+for_calibration:
+  dataset_dir: "@dataset_dir"
+  model_dir: "@model_dir"
+  init_dir: "@init_dir"
+  folds: "@folds"
+  device: $str(@runtime.device)
+  amp: "@amp"
+  seed: "@seed"
+  spacing: "@spacing"
+  skull: "@skull"
+
 training:
   - {_target_: uqseg.launch.start, bundle_root: "@bundle_root"}
   - "@check_options"
   - {_target_: uqseg.files.check_writable, folder: "@model_dir", option: --model_dir}
   - {_target_: uqseg.files.check_writable, folder: "@output_dir", option: --output_dir}
+  - "@check_calibration"
   - "@chosen_method"
   - $@runtime.start_training(@seed)
   - $@network_def.check_sizes(patch_size=@patch_size)
@@ -306,4 +350,10 @@ training:
     handlers: "@train#handlers"
     seed: "@seed"
     resume: "@resume"
+  - _target_: uqseg.calibration.after_training.calibrate_trained
+    bundle_root: "@bundle_root"
+    wanted: "@calibrate"
+    splits: "@splits"
+    overlays: "@overlays"
+    options: $@for_calibration | @calibrate_with
 run: "%training"

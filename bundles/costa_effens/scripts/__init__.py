@@ -13,7 +13,7 @@ from .paper_section import paper_section
 from .selector import LayerSelector
 from .stage_two import StageTwo, first_stage_two_epoch
 from .study import plan_study
-from .views import projection_example, projection_views
+from .views import axial_slicing, projection_example, projection_views
 
 __all__ = [
     "Air",
@@ -28,6 +28,7 @@ __all__ = [
     "SuppressBackground",
     "TwoStageLoss",
     "VesselEnsemble",
+    "axial_slicing",
     "common_epochs",
     "costa_cases",
     "first_stage_two_epoch",

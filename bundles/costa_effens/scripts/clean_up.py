@@ -22,6 +22,10 @@ class CleanVesselsd(Transform):
         self.smallest_island = smallest_island
         self.largest_component = as_flag(largest_component)
 
+    @property
+    def conditions(self) -> dict[str, Any]:
+        return {"smallest_island": self.smallest_island, "largest_component": self.largest_component}
+
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
         mask, regrid = data["pred"], data["regrid"]
         voxel, unit = data["scan"].grid.voxel_amount

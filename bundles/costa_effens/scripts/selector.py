@@ -1,7 +1,7 @@
 """The efficient ensemble: M copies of each layer of a backbone, of which every pass picks one."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
@@ -71,6 +71,9 @@ class LayerSelector(nn.Module):
             yield
         finally:
             self._fixed = False
+
+    def first_member(self) -> AbstractContextManager[None]:
+        return self.member([0] * self.layers)
 
     def copy_first_submodel(self) -> None:
         for choice in self.choices:

@@ -7,6 +7,7 @@ import numpy as np
 
 from uqseg.data.classes import UNLABELLED
 from uqseg.results.pictures import View, other_maps, to_unit_range
+from uqseg.results.viewer import Slicing
 
 _PROJECTIONS = {
     "Axial (front at the top, patient's right on the right)": 2,
@@ -36,14 +37,26 @@ def projection_example(case: Mapping[str, Any]) -> View:
     return projection_views(case, axes=[2])[0]
 
 
+def axial_slicing(case: Mapping[str, Any]) -> Slicing:
+    """From the feet up."""
+    regrid, (width, height, _) = case["regrid"], _extent(case)
+    mirrored = tuple(sorted({2 - axis for axis in regrid.mirrored} ^ {1}))
+    note = "Axial, with the front at the top and the patient's right on the right."
+    return Slicing("Slice", regrid.axes[::-1], mirrored, height / width, (0, 99.95), note)
+
+
+def _extent(case: Mapping[str, Any]) -> np.ndarray:
+    """Along R, A and S."""
+    grid = case["scan"].grid
+    return ((np.ones(3) if grid.spacing is None else grid.spacing) * grid.shape)[list(case["regrid"].axes)]
+
+
 def _projected(case: Mapping[str, Any], voxels: np.ndarray, axis: int) -> np.ndarray:
     return np.rot90(case["regrid"].turn(voxels).max(axis))
 
 
 def _view(case: Mapping[str, Any], axis: int, uncertainty: np.ndarray, title: str) -> View:
-    grid = case["scan"].grid
-    extent = (np.ones(3) if grid.spacing is None else grid.spacing) * grid.shape
-    width, height = np.delete(extent[list(case["regrid"].axes)], axis)
+    width, height = np.delete(_extent(case), axis)
     grey = _projected(case, case["scan"].voxels, axis)
     mask, reference = _projected(case, case["pred"], axis), None
     if "reference" in case:

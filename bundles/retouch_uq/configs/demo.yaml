@@ -6,3 +6,4 @@ steps_per_epoch: 100
 val_interval: 3
 patch_size: [64, 64]
 samples: 8
+calibrate_with: {samples: "@samples"}

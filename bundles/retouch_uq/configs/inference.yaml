@@ -19,6 +19,12 @@ tta_noise: 0.1
 skip_work: true # false makes every sample of every voxel
 skip_below: 0.02 # sampling stops where the first samples give the foreground less
 skip_from: 0.001 # the share of fluid below which a scan is sampled whole
+calibrated: auto # use the model's calibration where it holds; true insists on it
+calibrated_mask: true # the mask follows the calibrated probabilities
+level: 0.9 # of the intervals
+risk: 0.25 # flag a case whose Dice may fall short of 1 by more
+fovea: none # its A-scan and B-scan, from 0; without it, zones lie around the scan's centre
+zones: [1, 3, 6] # diameters in mm
 measures: [] # maps to write besides the entropy
 probabilities: false
 dicom: false # also write a DICOM-SEG and a parametric map
@@ -30,7 +36,8 @@ label_map: as_trained # in evaluation
 check_options:
   _target_: uqseg.options.check
   path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir", output_dir: "@output_dir"}
-  flag_or_auto: {distributed: "@distributed"}
+  flag_or_auto: {distributed: "@distributed", calibrated: "@calibrated"}
+  inside_one: {level: "@level", risk: "@risk"}
   sizes_or_none: {spacing: "@spacing"}
   label_value: {ignore_label: "@ignore_label"}
   value_map: {label_map: "@label_map"}
@@ -39,6 +46,7 @@ check_options:
   flag:
     skip_work: "@skip_work"
     probabilities: "@probabilities"
+    calibrated_mask: "@calibrated_mask"
     stack: "@stack"
     dicom: "@dicom"
     overwrite: "@overwrite"
@@ -48,6 +56,8 @@ check_options:
   count_or_all: {members: "@members"}
   number: {tta_degrees: "@tta_degrees", tta_noise: "@tta_noise"}
   names: {measures: "@measures"}
+  sizes: {zones: "@zones"}
+check_fovea: {_target_: scripts.as_fovea, value: "@fovea"}
 check_axes: {_target_: scripts.named_axes, value: "@axes"}
 
 # Network
@@ -56,6 +66,13 @@ model: {_target_: uqseg.model.open_model, model_dir: "@model_dir", bundle: retou
 network_class: {_target_: scripts.UNet, _mode_: callable}
 network_def: $@model.load_network(@network_class)
 network: $@runtime.place(@network_def)
+calibration_in_use:
+  _target_: uqseg.calibration.in_use.Calibration
+  model: "@model"
+  use: "@calibrated"
+  reach: [0, 8, 8]
+  feature_layers: 2
+  options: {skip_below: "@skip_below", skip_from: "@skip_from"}
 members_used: "$@model.members if @members == 'all' else @members"
 methods:
   baseline: {_target_: uqseg.sampling.passes.Baseline}
@@ -82,6 +99,8 @@ inferer:
   seed: "@seed"
   amp: "@amp"
   skipping: "$@skipping if @skips else None"
+  votes: true
+  describe: $@calibration_in_use.describe_if_needed
 
 # Data
 labelled: false
@@ -109,16 +128,27 @@ dataloader: {_target_: uqseg.evaluator.ScanLoader, dataset: "@dataset"}
 
 # Results
 postprocessing:
-  _target_: Compose
+  _target_: uqseg.calibration.in_use.Postprocessing
+  calibration: "@calibration_in_use"
+  preprocessing: "@preprocessing"
+  network: "@network_def"
+  inferer: "@inferer"
   transforms:
-    - {_target_: uqseg.results.postprocess.ToScanGridd, probabilities: "@probabilities"}
+    - _target_: uqseg.calibration.scaled.ScaledToScanGridd
+      calibration: "@calibration_in_use"
+      probabilities: "@probabilities"
+      calibrated_mask: "@calibrated_mask"
     - {_target_: uqseg.results.postprocess.Measured, classes: $@model.classes}
+    - {_target_: uqseg.calibration.judged.Judged, calibration: "@calibration_in_use", level: "@level", risk: "@risk"}
+    - {_target_: uqseg.results.regions.Regionsd, classes: $@model.classes}
+    - {_target_: scripts.Zonesd, classes: $@model.classes, diameters: "@zones", fovea: "@fovea"}
 handlers:
   - _target_: uqseg.results.writer.ResultWriter
     output_dir: "@output_dir"
     model: "@model"
     method: "@chosen_method"
     views: {_target_: scripts.bscan_views, _mode_: callable}
+    slicer: {_target_: scripts.bscan_slicing, _mode_: callable}
     dicom: "@dicom"
     overwrite: "@overwrite"
     settings:
@@ -143,5 +173,6 @@ inference:
   - {_target_: uqseg.launch.start, bundle_root: "@bundle_root"}
   - "@check_options"
   - "@check_axes"
+  - "@check_fovea"
   - $@evaluator.run()
 run: "%inference"

@@ -32,4 +32,6 @@ schedule:
   lr_scheduler: {_target_: torch.optim.lr_scheduler.StepLR, optimizer: "@optimizer", step_size: 10, gamma: 0.5}
 samples: 30
 skip_work: false
+calibrated_mask: false
+calibrate_with: {samples: "@samples", skip_work: "@skip_work", calibrated_mask: "@calibrated_mask"}
 published: true

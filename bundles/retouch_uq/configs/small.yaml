@@ -7,4 +7,4 @@ steps_per_epoch: 100
 val_interval: 2
 batch_size: 8
 patch_size: [112, 112]
-learning_rate: 0.006
+learning_rate: "$0.0015 if @init_dir else 0.006"

@@ -8,16 +8,20 @@ amp: true
 distributed: auto # join the other processes of torchrun
 seed: 0
 resume: false # go on from the last checkpoint of the same run
-method: tta
-members: "$10 if @method in ['ensemble', 'dropout_ensemble'] else 1"
+method: "$@init.method if @init else 'tta'"
+members: "$@init.members if @init else 10 if @method in ['ensemble', 'dropout_ensemble'] else 1"
 base_dir: null # a trained model, to which error_prediction adds only its head
 class_names: []
+init_dir: null # a trained model to fine-tune
+calibrate: true # end by calibrating
+calibrate_with: {} # the options that prediction will have, such as {samples: 10}
+folds: 0 # for calibration, also hold the training patients out, in so many folds with a model each
 
 stack: false # a folder's pictures are one volume
 spacing: null # in mm, for scans whose own is unknown
 axes: auto # or what a file's x, y and z are, such as depth,lateral,bscan
-ignore_label: "$'as_trained' if @base_dir else 'none'" # the label value of voxels that nobody labelled
-label_map: "$'as_trained' if @base_dir else 'none'" # label values to merge, such as 2:1,3:1
+ignore_label: "$'as_trained' if @base_dir or @init_dir else 'none'" # the label value of voxels that nobody labelled
+label_map: "$'as_trained' if @base_dir or @init_dir else 'none'" # label values to merge, such as 2:1,3:1
 
 val_share: 0.15
 calibration_share: 0.15
@@ -38,7 +42,7 @@ patch_size: [256, 256]
 foreground_share: 0.6
 loss: foreground_dice_ce
 attenuate: false # loss_attenuation: take the whole loss of the noisy logits, as the paper does
-learning_rate: 0.004
+learning_rate: "$0.001 if @init_dir else 0.004"
 weight_decay: 0.05
 
 check_options:
@@ -48,13 +52,16 @@ check_options:
   sizes_or_none: {spacing: "@spacing"}
   label_value: {ignore_label: "@ignore_label"}
   value_map: {label_map: "@label_map"}
-  path_or_none: {base_dir: "@base_dir"}
+  path_or_none: {base_dir: "@base_dir", init_dir: "@init_dir"}
+  mapping: {calibrate_with: "@calibrate_with"}
   flag:
+    calibrate: "@calibrate"
     resume: "@resume"
     stack: "@stack"
     amp: "@amp"
     attenuate: "@attenuate"
     keep_given_splits: "@keep_given_splits"
+  folds: {folds: "@folds"}
   whole: {seed: "@seed"}
   count: {members: "@members", epochs: "@epochs", val_interval: "@val_interval", batch_size: "@batch_size"}
   count_or_auto: {steps_per_epoch: "@steps_per_epoch"}
@@ -72,10 +79,18 @@ check_options:
   names: {class_names: "@class_names", train_groups: "@train_groups"}
 check_loss: {_target_: scripts.check_loss, loss: "@loss"}
 check_axes: {_target_: scripts.named_axes, value: "@axes"}
+check_calibration:
+  _target_: uqseg.calibration.after_training.check_calibration
+  bundle_root: "@bundle_root"
+  wanted: "@calibrate"
+  folds: "@folds"
+  options: "@calibrate_with"
 
 # Data
+init: {_target_: uqseg.model.open_if_given, model_dir: "@init_dir", bundle: retouch_uq}
 runtime: {_target_: uqseg.runtime.Runtime, device: "@device", amp: "@amp", distributed: "@distributed"}
-base: {_target_: scripts.open_base, base_dir: "@base_dir", method: "@method", members: "@members"}
+base: {_target_: scripts.open_base, base_dir: "@base_dir", method: "@method", members: "@members", init_dir: "@init_dir"}
+earlier: $@base or @init
 splits:
   _target_: uqseg.data.splits.Splits
   cases:
@@ -87,19 +102,20 @@ splits:
   seed: "@seed"
   keep_given: "@keep_given_splits"
   train_groups: "@train_groups"
+  inherited: $@init and @init.splits_file
   recorded: $@base and @base.splits_file
 prepare:
   _target_: scripts.PrepareBScans
-  size: $@base.preprocessing['size'] if @base else @image_size
-  percentiles: $@base.preprocessing['percentiles'] if @base else @intensity_percentiles
+  size: $@earlier.preprocessing['size'] if @earlier else @image_size
+  percentiles: $@earlier.preprocessing['percentiles'] if @earlier else @intensity_percentiles
   scan_spacing: "@spacing"
   axes: "@axes"
 read_label:
   _target_: uqseg.data.preprocess.ReadLabeld
   ignore_label: "@ignore_label"
   label_map: "@label_map"
-  trained: $@base and @base.labels
-classes: $@base.classes if @base else @found_classes
+  trained: $@earlier and @earlier.labels
+classes: $@earlier.classes if @earlier else @found_classes
 found_classes:
   _target_: uqseg.data.classes.find_classes
   train: "@train#dataset"
@@ -129,7 +145,7 @@ chosen_method: {_target_: uqseg.options.choose, option: method, name: "@method",
 network_def:
   _target_: scripts.unet_to_train
   out_channels: $@classes.channels
-  widths: "@widths"
+  widths: $@earlier.architecture['widths'] if @earlier else @widths
   dropout: "@dropout"
   learned_map: $getattr(@chosen_method, 'learned_map', '')
   base: "@base"
@@ -137,7 +153,7 @@ network_def:
 network_sketch:
   _target_: scripts.UNet
   out_channels: 2
-  widths: "$[1] * len(@base.architecture['widths'] if @base else @widths)"
+  widths: "$[1] * len(@network_def#widths)"
   dropout: "@dropout"
   learned_map: "@network_def#learned_map"
 ensemble_sketch: {_target_: uqseg.network.Ensemble, members: "$[@network_sketch] * @members"}
@@ -194,6 +210,8 @@ train:
       validator: "@validate#evaluator"
       dataset: "@train#dataset"
       splits: "@splits"
+      init: "@init"
+      record: "@recipe_record"
       recipe:
         _target_: uqseg.model.Recipe
         bundle: retouch_uq
@@ -258,6 +276,26 @@ validate:
     postprocessing: "@validate#postprocessing"
     key_val_metric: "@validate#key_metric"
 
+# For calibration and its folds
+overlays: {_target_: uqseg.launch.typed_overlays}
+expected_recipe: null
+recipe_record:
+  _target_: uqseg.training.recipe_record.RecipeRecord
+  bundle_root: "@bundle_root"
+  overlays: "@overlays"
+  options: "$@check_options | {'method': @method, 'loss': @loss}"
+  expected: "@expected_recipe"
+for_calibration:
+  dataset_dir: "@dataset_dir"
+  model_dir: "@model_dir"
+  init_dir: "@init_dir"
+  folds: "@folds"
+  device: $str(@runtime.device)
+  amp: "@amp"
+  seed: "@seed"
+  spacing: "@spacing"
+  axes: "@axes"
+
 training:
   - {_target_: uqseg.launch.start, bundle_root: "@bundle_root"}
   - "@check_options"
@@ -265,6 +303,7 @@ training:
   - "@check_loss"
   - {_target_: uqseg.files.check_writable, folder: "@model_dir", option: --model_dir}
   - {_target_: uqseg.files.check_writable, folder: "@output_dir", option: --output_dir}
+  - "@check_calibration"
   - "@chosen_method"
   - $@network_sketch.check_sizes(image_size=@prepare.size, patch_size=@patch_size)
   - $@chosen_method.check(@ensemble_sketch)
@@ -274,4 +313,10 @@ training:
     handlers: "@train#handlers"
     seed: "@seed"
     resume: "@resume"
+  - _target_: uqseg.calibration.after_training.calibrate_trained
+    bundle_root: "@bundle_root"
+    wanted: "@calibrate"
+    splits: "@splits"
+    overlays: "@overlays"
+    options: $@for_calibration | @calibrate_with
 run: "%training"

@@ -10,8 +10,9 @@ from .retouch import retouch_cases, simulate
 from .rotation import Rotation, rotations
 from .study import plan_study
 from .unet import UNet
-from .views import bscan_example, bscan_views
+from .views import bscan_example, bscan_slicing, bscan_views
 from .warp import Warp
+from .zones import Zonesd, as_fovea
 
 __all__ = [
     "ErrorHead",
@@ -23,7 +24,10 @@ __all__ = [
     "UNet",
     "VarianceHead",
     "Warp",
+    "Zonesd",
+    "as_fovea",
     "bscan_example",
+    "bscan_slicing",
     "bscan_views",
     "check_loss",
     "named_axes",

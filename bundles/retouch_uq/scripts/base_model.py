@@ -11,9 +11,11 @@ from .heads import ErrorPrediction
 from .unet import UNet
 
 
-def open_base(base_dir: Any, method: str, members: int) -> Model | None:
+def open_base(base_dir: Any, method: str, members: int, init_dir: Any = None) -> Model | None:
     if base_dir is None:
         return None
+    if init_dir is not None:
+        raise UqsegError("--base_dir freezes a model and --init_dir fine-tunes one. Give only one of them.")
     if method != ErrorPrediction.name or members > 1:
         raise UqsegError("--base_dir adds an error head to one network. Use it with --method error_prediction alone.")
     return open_model(base_dir, "retouch_uq")

@@ -62,6 +62,13 @@ class UNet(Network):
         self.uncertainty_head: Any = HEADS[learned_map](widths[0], out_channels) if learned_map else None
         self._frozen = False
 
+    def start_from(self, trained: nn.Module) -> None:
+        """An uncertainty head that the other lacks stays as it is."""
+        weights = trained.state_dict()
+        if getattr(trained, "learned_map", "") != self.learned_map:
+            weights = {name: value for name, value in weights.items() if not name.startswith("uncertainty_head.")}
+        self.load_state_dict(self.state_dict() | weights)
+
     def freeze_all_but_the_uncertainty_head(self) -> None:
         self.requires_grad_(False).uncertainty_head.requires_grad_(True)
         self._frozen = True

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from uqseg.results.pictures import View, other_maps, shown_reference, to_unit_range
+from uqseg.results.viewer import Slicing
 
-_EACH_KIND = 3
+_PERCENTILES = (1, 99.9)
 
 
 def bscan_views(case: Mapping[str, Any]) -> list[View]:
@@ -16,10 +17,9 @@ def bscan_views(case: Mapping[str, Any]) -> list[View]:
     count = len(mask)
     fluid, doubt = np.count_nonzero(mask, axis=(1, 2)), entropy.sum((1, 2))
     reasons: dict[int, list[str]] = {}
-    for reason, amounts in (("much fluid", fluid), ("much uncertainty", doubt)):
-        for index in np.argsort(-amounts, kind="stable")[:_EACH_KIND]:
-            if amounts[index] >= 1:
-                reasons.setdefault(int(index), []).append(reason)
+    for reason, amounts in (("most fluid", fluid), ("most uncertainty", doubt)):
+        if amounts.max() >= 1:
+            reasons.setdefault(int(amounts.argmax()), []).append(reason)
     reasons.setdefault(count // 2, []).append("central")
 
     return [
@@ -33,6 +33,19 @@ def bscan_example(case: Mapping[str, Any]) -> View:
     return _view(case, int(np.count_nonzero(_as_stored(case, case["reference"]), axis=(1, 2)).argmax()), "")
 
 
+def bscan_slicing(case: Mapping[str, Any]) -> Slicing:
+    """In the file's order."""
+    regrid = case["regrid"]
+    return Slicing("B-scan", regrid.axes, tuple(set(regrid.mirrored) - {0}), _aspect(case), _PERCENTILES)
+
+
+def _aspect(case: Mapping[str, Any]) -> float:
+    grid, (_, depth, lateral) = case["scan"].grid, case["regrid"].axes
+    # OCT viewers stretch depth about twofold, or the layers would be too thin to read.
+    stretch = 1 if grid.spacing is None else 2 * grid.spacing[depth] / grid.spacing[lateral]
+    return stretch * grid.shape[depth] / grid.shape[lateral]
+
+
 def _as_stored(case: Mapping[str, Any], voxels: np.ndarray) -> np.ndarray:
     """(B-scans, depth, lateral), with the B-scans in the file's order."""
     return case["regrid"].turn(voxels)[:: -1 if 0 in case["regrid"].mirrored else 1]
@@ -42,14 +55,13 @@ def _view(case: Mapping[str, Any], index: int, title: str) -> View:
     def b_scan(voxels: np.ndarray) -> np.ndarray:
         return _as_stored(case, voxels)[index]
 
-    grey, spacing, (_, depth, lateral) = b_scan(case["scan"].voxels), case["scan"].grid.spacing, case["regrid"].axes
+    grey = b_scan(case["scan"].voxels)
     return View(
         title=title,
-        grey=to_unit_range(grey, *np.percentile(grey, [1, 99.9])),
+        grey=to_unit_range(grey, *np.percentile(grey, _PERCENTILES)),
         mask=b_scan(case["pred"]),
         uncertainty=b_scan(case["maps"]["entropy"]),
         reference=b_scan(shown_reference(case)) if "reference" in case else None,
         other_maps={name: b_scan(values) for name, values in other_maps(case).items()},
-        # OCT viewers stretch depth about twofold, or the layers would be too thin to read.
-        aspect=grey.shape[0] / grey.shape[1] * (1 if spacing is None else 2 * spacing[depth] / spacing[lateral]),
+        aspect=_aspect(case),
     )

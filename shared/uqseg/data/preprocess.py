@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from monai.data import Dataset
@@ -12,6 +12,7 @@ from monai.transforms import Transform
 from torch import Tensor
 
 from ..errors import UqsegError
+from ..files import digest
 from ..options import as_value_map
 from ..runtime import for_each_scan
 from .cases import Case, case_of
@@ -75,6 +76,10 @@ class Prepare(Transform):
     def settings(self) -> dict[str, Any]:
         """The keyword arguments that build this transform again."""
 
+    @property
+    def conditions(self) -> dict[str, Any]:
+        return {"preprocessing": digest([type(self).__name__, self.settings])[:16]}
+
 
 def _refuse_if_trained_on(scan: Scan, trained_on: Mapping[str, str]) -> None:
     if trained_on and (name := trained_on.get(of_voxels(scan.voxels))):
@@ -97,6 +102,8 @@ class ReadLabeld(Transform):
     Args:
         trained: a model's `labels`, for which the options' value `as_trained` stands.
     """
+
+    conditions: ClassVar[dict[str, Any]] = {}
 
     def __init__(
         self, binary: bool = False, ignore_label: Any = None, label_map: Any = None, trained: Any = None

@@ -39,6 +39,16 @@ class Regrid:
     def turned_shape(self) -> tuple[int, ...]:
         return tuple(self.scan_shape[axis] for axis in self.axes)
 
+    def index_to_turned(self, voxel: Sequence[int]) -> list[int]:
+        return self._mirror([voxel[axis] for axis in self.axes])
+
+    def index_to_scan(self, turned: Sequence[int]) -> list[int]:
+        mirrored = self._mirror(turned)
+        return [mirrored[axis] for axis in np.argsort(self.axes)]
+
+    def _mirror(self, turned: Sequence[int]) -> list[int]:
+        return [self.turned_shape[axis] - 1 - at if axis in self.mirrored else at for axis, at in enumerate(turned)]
+
     def image_to_network(self, voxels: np.ndarray) -> Tensor:
         return resize(torch.from_numpy(np.array(self.turn(voxels), np.float32, order="C")), self.network_shape)
 

@@ -1,6 +1,6 @@
 """The saved splits, and choosing cases by them, so that evaluation never takes a training scan for a test scan."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from . import fingerprints
 from .cases import SPLITS, Case, as_items
 
 Record = dict[str, list[dict[str, str]]]
-_SEEN = ("train", "val")
+SEEN = ("train", "val")
 
 
 def file_hashes(cases: Sequence[Case]) -> list[str]:
@@ -62,37 +62,68 @@ def select_items(cases: Sequence[Case], *, split: Any, splits_file: Path, labell
         present = ", ".join(sorted({case.split for case in cases} - {""}))
         raise UqsegError(f"No cases found in the {split} split with {source}. Set --split to all, or to: {present}.")
     # A copy in another format shows only once it is read.
-    seen = {entry["voxels"]: entry["case"] for part in _SEEN for entry in record.get(part, []) if entry.get("voxels")}
-    check = labelled and split not in ("all", *_SEEN)
+    seen, check = voxels_seen(record, SEEN), labelled and split not in ("all", *SEEN)
     return [item | ({"trained_on": seen} if check else {}) for item in as_items(chosen)]
+
+
+def voxels_seen(record: Record, splits: Sequence[str]) -> dict[str, str]:
+    """The cases' names by the hashes of their voxels."""
+    return {entry["voxels"]: entry["case"] for part in splits for entry in record.get(part, []) if entry.get("voxels")}
 
 
 def with_recorded_splits(cases: Sequence[Case], splits_file: Path) -> list[Case]:
     """The cases in the splits that an earlier model had, for training that builds on that model."""
     record, present = read_json(splits_file), set(file_hashes(cases))
     for entry in record["train"] + record["val"]:
-        if entry["sha256"] not in present:
-            # The new model's record would lack this scan, which could then pass for a test scan.
+        if entry["sha256"] not in present and "from" not in entry:
             raise UqsegError(f"The data lack {entry['case']} of {splits_file}. Give the data that model trained on.")
     return _with_splits(cases, record)
 
 
-def _with_splits(cases: Sequence[Case], record: Record) -> list[Case]:
+def with_inherited(record: Record, earlier: Record, people: set[str]) -> Record:
+    """Add what a model's forerunner saw, which could otherwise pass for test scans. `people` are those in both."""
+    listed = {entry["sha256"] for entries in record.values() for entry in entries}
+    joined = dict(record)
+    for split in SEEN:
+        own = [e | {"from": "base"} if (e["patient"] or e["case"]) in people else e for e in record[split]]
+        absent = [entry for entry in earlier[split] if entry["sha256"] not in listed]
+        # Another list's p01 is someone else.
+        joined[split] = own + [e | {"from": "base", "patient": e["patient"] * _is_unique(e["patient"])} for e in absent]
+    return joined
+
+
+def _is_unique(patient: str) -> bool:
+    """A hashed DICOM ID is a hospital's own, unlike the p01 that many lists have."""
+    return patient.startswith("dicom-")
+
+
+def recorded_splits(
+    cases: Sequence[Case], record: Record, on_namesake: Callable[[str, str], None] | None = None
+) -> list[str]:
+    """The split that each scan had, or that its patient had; "" where the record knows neither.
+
+    Args:
+        on_namesake: gets each patient ID of the record, with its split, that is taken to mean another person here.
+    """
     by_content = {entry["sha256"]: split for split, entries in record.items() for entry in entries if entry["sha256"]}
     by_patient = {entry["patient"]: split for split, entries in record.items() for entry in entries if entry["patient"]}
     recorded = [by_content.get(fingerprint, "") for fingerprint in file_hashes(cases)]
     if not any(recorded):
-        # A hashed DICOM ID is a hospital's own, unlike the p01 that many lists have.
-        hashed = {patient: split for patient, split in by_patient.items() if patient.startswith("dicom-")}
-        if namesakes := sorted((by_patient.keys() - hashed.keys()) & {case.patient for case in cases}):
+        namesakes = sorted(name for name in by_patient.keys() & {c.patient for c in cases} if not _is_unique(name))
+        if on_namesake:
+            for name in namesakes:
+                on_namesake(name, by_patient[name])
+        elif namesakes:
             log.warning(
                 f"No scan here is one that training saw, so patient IDs that it also had, such as {namesakes[0]}, "
                 "are taken to mean other people."
             )
-        by_patient = hashed
+        by_patient = {patient: split for patient, split in by_patient.items() if _is_unique(patient)}
     by_patient |= {case.patient: split for case, split in zip(cases, recorded, strict=True) if case.patient and split}
+    return [split or by_patient.get(case.patient, "") for case, split in zip(cases, recorded, strict=True)]
+
+
+def _with_splits(cases: Sequence[Case], record: Record) -> list[Case]:
     unseen = "" if any(case.split == "test" for case in cases) else "test"
-    return [
-        replace(case, split=split or by_patient.get(case.patient) or case.split or unseen)
-        for case, split in zip(cases, recorded, strict=True)
-    ]
+    pairs = zip(cases, recorded_splits(cases, record), strict=True)
+    return [replace(case, split=split or case.split or unseen) for case, split in pairs]

@@ -10,12 +10,22 @@ from typing import Any
 
 from ..console import counted, log
 from ..errors import Refuse, UqsegError, refuse_at_once
-from ..files import digest
+from ..files import digest, read_json
 from ..options import as_flag, as_names
 from ..runtime import for_each_scan
 from . import fingerprints
 from .cases import SPLITS, Case, as_items
-from .split_record import Record, check_copies, file_hashes, make_record, with_recorded_splits
+from .split_record import (
+    SEEN,
+    Record,
+    check_copies,
+    file_hashes,
+    make_record,
+    recorded_splits,
+    voxels_seen,
+    with_inherited,
+    with_recorded_splits,
+)
 
 # A 90% conformal interval needs nine patients, which a data set of forty can spare.
 _CALIBRATION_PATIENTS, _ENOUGH_PATIENTS = 9, 40
@@ -29,6 +39,7 @@ class Splits:
         keep_given: keep the splits that the data set gives, and deal only the other patients.
         train_groups: if any, patients of all other vendors or centres go to `test`.
         recorded: an earlier model's `splits.json`, to follow in place of all the above.
+        inherited: that of a model that is fine-tuned. Its patients keep their splits, and the others are dealt.
     """
 
     def __init__(
@@ -40,6 +51,7 @@ class Splits:
         keep_given: Any = True,
         train_groups: Any = (),
         recorded: Path | None = None,
+        inherited: Path | None = None,
         refuse: Refuse = refuse_at_once,
     ) -> None:
         labelled = [case for case in cases if case.label]
@@ -65,7 +77,19 @@ class Splits:
         given = (
             _given_splits([case for case in labelled if case.person in groups], refuse) if as_flag(keep_given) else {}
         )
-        split_of = _deal(groups, given, shares, seed) | dict.fromkeys(outside, "test")
+        earlier = recorded or inherited
+        self._earlier = _read_earlier(earlier) if earlier else {}
+        had = zip(labelled, recorded_splits(labelled, self._earlier), strict=True) if inherited else ()
+        pinned = {case.person: split for case, split in had if split}
+        self._known_before = {person for person, split in pinned.items() if split in SEEN}
+        new = {person: group for person, group in groups.items() if person not in pinned}
+        kept = {person: given.pop(person, split) for person, split in pinned.items()}
+        if {"train", "val"} <= set(kept.values()) and given.keys() == new.keys():
+            dealt = given
+        else:
+            dealt = _deal(new, given, shares, seed)
+        split_of = kept | dealt | dict.fromkeys(outside, "test")
+        _check_inherited(split_of, pinned)
         self.cases = [replace(case, split=split_of[case.person]) for case in labelled]
 
         patients = Counter(split_of.values())
@@ -84,7 +108,18 @@ class Splits:
         """It reads every scan, and refuses a copy in another format and split."""
         voxels = for_each_scan(lambda index: fingerprints.of_scan(self.cases[index]), len(self.cases), "Finding copies")
         check_copies(self.cases, voxels)
-        return make_record(self.cases, sha256=self._files, voxels=voxels)
+        record = make_record(self.cases, sha256=self._files, voxels=voxels)
+        if not self._earlier:
+            return record
+        for split in SEEN:
+            seen = voxels_seen(self._earlier, [split])
+            for case, fingerprint in zip(self.cases, voxels, strict=True):
+                if fingerprint in seen and SPLITS.index(case.split) > SPLITS.index(split):
+                    raise UqsegError(
+                        f"{case.image} ({case.split}) is a copy of {seen[fingerprint]}, which the earlier model had in "
+                        f"{split}. Put its patient there too."
+                    )
+        return with_inherited(record, self._earlier, self._known_before)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -104,6 +139,23 @@ class Splits:
 
     def items(self, split: str) -> list[dict[str, Any]]:
         return as_items(case for case in self.cases if case.split == split)
+
+
+def _read_earlier(splits_file: Path) -> Record:
+    """A shared model comes without one."""
+    if splits_file.is_file():
+        return read_json(splits_file)
+    log.warning(f"{splits_file} is missing, so scans that the earlier model was trained on cannot be kept out of test.")
+    return {}
+
+
+def _check_inherited(split_of: Mapping[str, str], pinned: Mapping[str, str]) -> None:
+    for person, split in pinned.items():
+        if split in SEEN and SPLITS.index(split_of[person]) > SPLITS.index(split):
+            raise UqsegError(
+                f"Patient {person} would be in {split_of[person]}, but the model of --init_dir had them in {split}. "
+                f"Put them in {split}, or leave them out."
+            )
 
 
 def _outside(groups: Mapping[str, str], train_groups: Sequence[str]) -> set[str]:
@@ -143,7 +195,7 @@ def _deal(
         free = [person for person in groups if given[person] == "train"]
         wanted = {"val": wanted.get("val", 0)}
 
-    queue = _interleaved({person: groups[person] for person in free}, seed)
+    queue = interleaved({person: groups[person] for person in free}, seed)
     spare = len(queue) - ("train" not in (split for person, split in given.items() if person not in free))
     split_of = dict(given) | dict.fromkeys(free, "train")
     for split in ("val", "test", "calibration"):
@@ -153,7 +205,7 @@ def _deal(
     return split_of
 
 
-def _interleaved(groups: Mapping[str, str], seed: int) -> list[str]:
+def interleaved(groups: Mapping[str, str], seed: int) -> list[str]:
     """Shuffle patients so that every stretch of the result holds the groups in proportion."""
     generator = random.Random(seed)
     members = defaultdict(list)

@@ -12,6 +12,7 @@ import numpy as np
 from ..results.scores import mean_of
 from .bootstrap import Bootstrap
 from .calibration import expected_error
+from .decisions import decision_figures
 from .ranking import Ranking, plain, ratio
 from .sparsification import ORACLE, RANDOM, VARIANCE_THRESHOLDS
 from .transform import LAST_ERROR_BIN
@@ -27,6 +28,8 @@ def pool(cases: Cases, trained_groups: Collection[str] = ()) -> dict[str, Any]:
     bootstrap = Bootstrap(cases)
     figures = {"cases": len(cases), **bootstrap.mean("dice", [case["metrics"]["dice"] for case in cases])}
     figures["classes"] = {name: _class_figures(cases, name, bootstrap) for name in cases[0]["metrics"]["classes"]}
+    if cases[0].get("calibrated"):
+        figures["decisions"] = decision_figures(cases, bootstrap)
     if "curves" in cases[0]:
         figures |= {
             "calibration": {region: _calibration(cases, region, bootstrap) for region in ("whole", "band")},
@@ -151,6 +154,10 @@ def case_scores(cases: Cases) -> dict[str, np.ndarray]:
     """Each scan-level measure, and the trivial rival: the less a scan holds, the less certain it is taken to be."""
     measures = [case["uncertainty"]["measures"] for case in cases]
     scores = {name: np.array([values[name] for values in measures]) for name in measures[0]}
+    if cases[0].get("calibrated"):
+        scores["estimated_dice"] = np.array([1 - case["estimated_dice"] for case in cases])
+        if "score" in cases[0]["out_of_distribution"]:
+            scores["feature_distance"] = np.array([case["out_of_distribution"]["score"] for case in cases])
     return scores | {SIZE: -np.array([sum(case["amounts"].values()) for case in cases]), RANDOM: np.zeros(len(cases))}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import compress
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from monai.transforms import Transform
@@ -29,6 +29,8 @@ class Evaluated(Transform):
         sliced: the network's first axis runs over slices that lie far apart, so the band stays within each.
         centrelines: the classes are tubes, so clDice applies.
     """
+
+    conditions: ClassVar[dict[str, Any]] = {}
 
     def __init__(self, classes: Classes, band: int, *, sliced: Any = False, centrelines: Any = False) -> None:
         self.classes = classes

@@ -12,10 +12,11 @@ from ..errors import UqsegError
 from ..files import remove_drafts, write_json
 from ..model import Model
 from ..sampling.accumulator import LEARNED_MAPS, MEASURES
+from .case_page import write_case_page
 from .dicom_files import SEGMENTATION, UNCERTAINTY, write_dicom_files
 from .finished import unmark
-from .pages import write_page
-from .pictures import Views, data_url, draw
+from .pictures import Views
+from .viewer import Slicer
 
 SIMULATED_NOTE = "Model trained on simulated data"
 _MAP_FILES = {name: f"{name}.nii.gz" for name in (*MEASURES, *LEARNED_MAPS)} | {"entropy": "uncertainty.nii.gz"}
@@ -45,7 +46,13 @@ def case_files(folder: Path) -> list[str]:
 
 
 def write_case_files(
-    folder: Path, output: Mapping[str, Any], summary: Mapping[str, Any], model: Model, views: Views, dicom: bool = False
+    folder: Path,
+    output: Mapping[str, Any],
+    summary: Mapping[str, Any],
+    model: Model,
+    views: Views,
+    slicer: Slicer | None,
+    dicom: bool,
 ) -> dict[str, Any]:
     """Write a postprocessed case, and return the summary as it was written."""
     remove_case_files(folder)
@@ -60,7 +67,6 @@ def write_case_files(
         parts = output["scan"], output["pred"], output["maps"]["entropy"], model.classes.names
         summary = {**summary, "dicom": write_dicom_files(folder, *parts, note or "Research use only")}
 
-    rows = [(view.title, {name: data_url(panel) for name, panel in draw(view).items()}) for view in views(output)]
-    write_page(folder / "report.html", "case.html", case=summary, simulated=model.simulated, rows=rows)
+    write_case_page(folder / "report.html", output, summary, views, slicer)
     write_json(folder / "summary.json", summary)
     return dict(summary)

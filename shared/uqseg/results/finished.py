@@ -1,25 +1,13 @@
 """Knowing the cases that an earlier run finished in the same way."""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-import torch
-from torch import nn
 
 from ..errors import UqsegError
 from ..files import read_json, write_json
 
 _NOTE = ".finished.json"
-
-
-def network_hash(network: nn.Module) -> str:
-    """Of the network in use, which a user's config may have put in place of the model's."""
-    state = hashlib.sha256(repr(network).encode())
-    for tensor in network.state_dict().values():
-        state.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
-    return state.hexdigest()
 
 
 def _stamps(folder: Path, names: Any) -> dict[str, list[int]]:

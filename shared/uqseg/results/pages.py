@@ -1,5 +1,6 @@
 """HTML pages. Each is one file that loads nothing else."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,25 @@ def figure(value: float | None) -> str:
     return f"{value:.3f}" if abs(value) < 10 else f"{float(f'{value:.3g}'):,.12g}"
 
 
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 or value == round(value) else f"{value:.3g}"
+
+
 def _amount(value: float, unit: str) -> str:
-    number = f"{value:,.0f}" if value >= 100 or value == round(value) else f"{value:.3g}"
-    return f"{number}\N{NO-BREAK SPACE}{unit.replace('mm3', 'mm³').replace('mm2', 'mm²')}"
+    return f"{_number(value)}\N{NO-BREAK SPACE}{unit.replace('mm3', 'mm³').replace('mm2', 'mm²')}"
+
+
+def _interval(interval: Mapping[str, Any], unit: str) -> str:
+    if interval["low"] is None:
+        return "none"
+    caveat = "" if interval["guaranteed"] else " (not guaranteed)"
+    caveat = " (approximate)" if interval["note"].startswith("Approximate") else caveat
+    return f"{_number(interval['low'])} to {_amount(interval['high'], unit)}{caveat}"
+
+
+def _by_note(intervals: Mapping[str, Any]) -> list[tuple[str, list[str]]]:
+    notes = dict.fromkeys(interval["note"] for interval in intervals.values() if interval["note"])
+    return [(note, [name for name, interval in intervals.items() if interval["note"] == note]) for note in notes]
 
 
 _PAGES = Environment(
@@ -30,7 +47,7 @@ _PAGES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_PAGES.filters |= {"figure": figure, "amount": _amount}
+_PAGES.filters |= {"figure": figure, "amount": _amount, "interval": _interval, "by_note": _by_note}
 _PAGES.globals |= {
     "class_colour": class_colour,
     "error_colours": ERROR_COLOURS,
@@ -39,5 +56,9 @@ _PAGES.globals |= {
 }
 
 
+def render(template: str, **content: Any) -> str:
+    return _PAGES.get_template(template).render(**content)
+
+
 def write_page(path: Path, template: str, **content: Any) -> None:
-    write_text(path, _PAGES.get_template(template).render(**content))
+    write_text(path, render(template, **content))

@@ -56,6 +56,13 @@ def shown_reference(case: Mapping[str, Any]) -> np.ndarray:
     return case["reference"] if unlabelled is None else np.where(unlabelled, np.uint8(UNLABELLED), case["reference"])
 
 
+def error_regions(mask: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, ...]:
+    """In the order of `ERROR_COLOURS`."""
+    labelled, wrong = reference != UNLABELLED, mask != reference
+    found, true = (mask > 0) & labelled, (reference > 0) & labelled
+    return found & ~wrong, found & wrong, true & ~found
+
+
 def class_colour(channel: int) -> str:
     return _CLASS_COLOURS[(channel - 1) % len(_CLASS_COLOURS)]
 
@@ -96,10 +103,7 @@ def draw(view: View, long_side: int = 560) -> dict[str, Image.Image]:
         panels[f"{name.replace('_', ' ').capitalize()}, up to {highest:.2g}"] = heated(values / (highest or 1))
     if view.reference is not None:
         labelled = view.reference != UNLABELLED
-        found, true = (view.mask > 0) & labelled, (view.reference > 0) & labelled
-        wrong = view.mask != view.reference
-        regions = (found & ~wrong, found & wrong, true & ~found)
-        colours_of = dict(zip(ERROR_COLOURS.values(), regions, strict=True))
+        colours_of = dict(zip(ERROR_COLOURS.values(), error_regions(view.mask, view.reference), strict=True))
         panels["Against the label"] = painted(colours_of if labelled.all() else colours_of | {NO_LABEL: ~labelled})
     return panels
 

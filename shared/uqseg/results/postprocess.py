@@ -1,10 +1,10 @@
 """Dictionary transforms from an `Estimate` to a mask, maps and scores on the scan's own grid."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from monai.transforms import Transform
+from monai.transforms import Compose, Transform
 
 from ..data.classes import Classes
 from ..options import as_flag
@@ -22,10 +22,13 @@ class ToScanGridd(Transform):
         self.probabilities = as_flag(probabilities)
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        return self.with_mask(data, data["regrid"].mask_to_scan(data["pred"].probabilities))
+
+    def with_mask(self, data: Mapping[str, Any], mask: np.ndarray) -> dict[str, Any]:
         estimate, regrid = data["pred"], data["regrid"]
         result = {
             **data,
-            "pred": regrid.mask_to_scan(estimate.probabilities),
+            "pred": mask,
             "maps": {name: regrid.map_to_scan(values) for name, values in estimate.maps.items()},
             "estimate": estimate,
         }
@@ -39,6 +42,8 @@ class Measured(Transform):
 
     Slices that give no volume also get `amounts_by_slice`.
     """
+
+    conditions: ClassVar[dict[str, Any]] = {}
 
     def __init__(self, classes: Classes) -> None:
         self.classes = classes
@@ -58,6 +63,12 @@ class Measured(Transform):
             if data.get("unlabelled") is not None:
                 result["labelled_share"] = 1 - float(data["unlabelled"].mean())
         return result
+
+
+def without_reports(postprocessing: Any) -> Compose:
+    """The steps that make and measure the mask."""
+    steps = getattr(postprocessing, "transforms", [postprocessing])
+    return Compose([step for step in steps if not getattr(step, "only_reports", False)])
 
 
 def scored_mask(data: Mapping[str, Any]) -> np.ndarray:

@@ -65,6 +65,36 @@ def _case_row(case: Summary) -> dict[str, Any]:
         **{f"{name}_amount": amount for name, amount in case["amounts"].items()},
         **{key: case[key] for key in ("unit", "patient", "group", "image")},
         "error": "",
+        **_decision_columns(case),
+        **{f"{name}_uncertainty": score for name, score in case["uncertainty"]["classes"].items()},
+        **({"regions": case["region_count"]} if "region_count" in case else {}),
+        **_zone_columns(case),
+    }
+
+
+def _decision_columns(case: Summary) -> dict[str, Any]:
+    if not case.get("calibrated"):
+        return {"calibrated": False}
+    intervals = case["intervals"]
+    return {
+        "calibrated": True,
+        "review": case["review"]["flag"],
+        "review_reason": case["review"]["reason"],
+        "estimated_dice": case["estimated_dice"],
+        "out_of_distribution": case["out_of_distribution"]["flag"],
+        "interval_level": next(iter(intervals.values()))["level"],
+        **{f"{name}_{key}": intervals[name][key] for name in intervals for key in ("low", "high", "guaranteed")},
+        "interval_note": " ".join(dict.fromkeys(filter(None, (interval["note"] for interval in intervals.values())))),
+    }
+
+
+def _zone_columns(case: Summary) -> dict[str, Any]:
+    if "zones" not in case:
+        return {}
+    return {"zones_around": case["zones"]["around"]} | {
+        f"{name}_central_{circle['diameter_mm']:g}mm": amount
+        for circle in case["zones"]["circles"]
+        for name, amount in circle["amounts"].items()
     }
 
 

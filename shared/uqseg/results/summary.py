@@ -8,6 +8,8 @@ import numpy as np
 from ..data.classes import Classes
 from ..privacy import masked
 
+_WHERE_PRESENT = ("amounts_by_slice", "zones", "labelled_share", "metrics", "region_count", "regions")
+
 
 def summarise(output: Mapping[str, Any], classes: Classes) -> dict[str, Any]:
     case, scan, estimate = output["case"], output["scan"], output["estimate"]
@@ -26,13 +28,15 @@ def summarise(output: Mapping[str, Any], classes: Classes) -> dict[str, Any]:
         "label_values": dict(zip(classes.names, classes.values, strict=True)),
         "amounts": output["amounts"],
         "unit": output["unit"],
+        **output.get("decisions", {}),
         "uncertainty": {
             "score": estimate.score,
             "score_measure": estimate.score_name,
             "map_measure": "entropy of the mean, in bits",
+            "classes": dict(zip(classes.names, estimate.class_scores, strict=False)),
             "measures": measures,
         },
-        **{key: output[key] for key in ("amounts_by_slice", "labelled_share", "metrics") if key in output},
+        **{key: output[key] for key in _WHERE_PRESENT if key in output},
     }
 
 

@@ -18,14 +18,16 @@ from ..data.preprocess import ReadLabeld
 from ..errors import UqsegError
 from ..files import as_path, digest
 from ..model import Model
+from ..network import weights_hash
 from ..options import as_flag
 from ..privacy import masked
 from ..sampling.methods import Method
 from .case_files import SIMULATED_NOTE, case_files, check_inputs_are_safe, remove_case_files, write_case_files
-from .finished import finished_summary, mark_finished, network_hash
+from .finished import finished_summary, mark_finished
 from .pictures import Views
 from .run_files import check_output_folder, write_run_files
 from .summary import summarise
+from .viewer import Slicer
 
 _CASES_WRITTEN_AT_ONCE = 2
 
@@ -49,12 +51,14 @@ class ResultWriter:
         method: Method,
         views: Views,
         settings: Mapping[str, Any],
+        slicer: Slicer | None = None,
         dicom: Any = False,
         overwrite: Any = False,
     ) -> None:
         self.folder = as_path(output_dir)
         self.model = model
         self.views = views
+        self.slicer = slicer
         self.dicom = as_flag(dicom)
         self.overwrite = as_flag(overwrite)
         self.run: dict[str, Any] = {
@@ -94,9 +98,8 @@ class ResultWriter:
         # Any of a machine's GPUs may take a case up.
         run = self.run | {"settings": self.run["settings"] | {"device": engine.state.device.type}}
         try:
-            self._key = digest(
-                [run, self.model.classes, network_hash(engine.network), engine.inferer, steps, self.dicom]
-            )
+            network = repr(engine.network), weights_hash(engine.network)
+            self._key = digest([run, self.model.classes, network, engine.inferer, steps, self.dicom])
         except (TypeError, ValueError, RecursionError):
             self._key = uuid4().hex  # A user's part whose settings cannot be told is never taken as unchanged.
         engine.loader.look_up = self._look_up
@@ -120,14 +123,15 @@ class ResultWriter:
             if len(self._writing) == _CASES_WRITTEN_AT_ONCE:
                 self._collect(self._writing.popleft())
             # A case that waits to be written keeps only what is written, and so holds nothing on the GPU.
-            estimate = replace(output["estimate"], probabilities=None, maps={})
+            estimate = replace(output["estimate"], probabilities=None, maps={}, votes=None, notes={})
             self._writing.append(self._pool.submit(self._write, output | {"estimate": estimate, "image": None}))
         self._bar.update()
 
     def _write(self, output: Mapping[str, Any]) -> dict[str, Any]:
         folder, summary = self.folder / output["case"].name, summarise(output, self.model.classes) | self.run
         try:
-            summary = write_case_files(folder, output, summary, self.model, self.views, self.dicom)
+            summary = write_case_files(folder, output, summary, self.model, self.views, self.slicer, self.dicom)
+            summary.pop("regions", None)  # The run's files need only their number.
             summary |= {"curves": output["curves"]} if "curves" in output else {}
             mark_finished(folder, output["key"], case_files(folder), summary)
         except UqsegError as error:
@@ -152,6 +156,8 @@ class ResultWriter:
         metrics = write_run_files(self.folder, done, failed, self.run, self.model.trained_groups)
         if self.model.simulated and done:
             log.info(f"{SIMULATED_NOTE}.")
+        if done:
+            log.info(_verdicts(done))
         if unknown := sum(case["spacing_mm"] is None for case in done):
             log.info(f"The spacing of {counted(unknown, 'scan')} is unknown, so amounts are in pixels. See --spacing.")
         lacking = Counter(part for case in done for part in case.get("dicom", {}).items() if part[1] != "written")
@@ -176,6 +182,13 @@ class ResultWriter:
     def _fail(self, engine: Engine, error: BaseException) -> None:
         self._close()
         raise error
+
+
+def _verdicts(cases: list[dict[str, Any]]) -> str:
+    if not cases[0].get("calibrated"):
+        return f"Not calibrated. {cases[0].get('calibration', {}).get('why_not', '')}"
+    flagged, unfamiliar = (sum(bool(c[kind]["flag"]) for c in cases) for kind in ("review", "out_of_distribution"))
+    return f"Flagged for review: {flagged} of {len(cases)}. Out of distribution: {unfamiliar}."
 
 
 def _failure(case: Case, error: str) -> dict[str, Any]:

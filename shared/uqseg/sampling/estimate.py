@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,6 +13,7 @@ from .accumulator import MEASURES, Accumulator
 from .agreement import Agreement, expected_dice
 from .probabilities import class_count, every_class
 from .tiling import Tile
+from .votes import Votes
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,9 @@ class Estimate:
         scan_measures: that score and its alternatives, by name. Higher is less certain.
         slice_measures: for a 2D network with several samples, each slice's measures of their disagreement.
         changes: for each measure that was followed, its map's mean absolute change with the 2nd, 3rd, ... sample.
+        class_scores: the score of each foreground class alone.
+        votes, features: where the inferer was asked for them.
+        notes: what postprocessing keeps with the estimate.
     """
 
     probabilities: Tensor
@@ -33,6 +39,10 @@ class Estimate:
     scan_measures: dict[str, float] = field(default_factory=dict)
     slice_measures: dict[str, list[float]] = field(default_factory=dict)
     changes: dict[str, list[float]] = field(default_factory=dict)
+    class_scores: list[float] = field(default_factory=list)
+    votes: Votes | None = None
+    features: np.ndarray | None = None
+    notes: dict[str, Any] = field(default_factory=dict)
 
     def cpu(self) -> "Estimate":
         maps = {name: values.cpu() for name, values in self.maps.items()}
@@ -47,7 +57,14 @@ class EstimateBuilder:
     """
 
     def __init__(
-        self, grid: torch.Size, samples: int, measures: Collection[str], *, follow: bool, device: torch.device
+        self,
+        grid: torch.Size,
+        samples: int,
+        measures: Collection[str],
+        *,
+        follow: bool,
+        device: torch.device,
+        votes: bool = False,
     ) -> None:
         self.grid = grid
         self.samples = samples
@@ -58,6 +75,7 @@ class EstimateBuilder:
         self._latest: dict[str, Tensor] = {}
         self._accumulator = Accumulator(measures)
         self._agreement: Agreement | None = None
+        self._votes = Votes(grid, samples) if votes and samples > 1 else None
 
     def add(self, tile: Tile, sample: Tensor, learned: Mapping[str, Tensor]) -> None:
         """Take the next sample (classes, *tile.box). A tile's samples all come before the next tile's."""
@@ -76,7 +94,9 @@ class EstimateBuilder:
                 changes.append((values - self._latest[name]).abs_().sum())
             self._latest[name] = values
         if self._accumulator.count == self.samples:
-            self._agreement.finish_tile()
+            bits = self._agreement.finish_tile()
+            if self._votes:
+                self._votes.add(tile.box, sample.shape[1:], bits)
             mean = every_class(self._accumulator.mean.clamp_(0, 1))  # Blending weights add up to 1 only roughly.
             self._mean[(slice(None), *tile.box)] = mean
             for name in self.measures:
@@ -92,9 +112,10 @@ class EstimateBuilder:
         assert self._agreement is not None
         if not self._mean.sum().isfinite():
             raise UqsegError("The network's output is not finite. On a GPU, try --amp false; otherwise train again.")
-        measures = {"expected_dice": 1 - expected_dice(self._mean)}
+        pooled, *by_class = (1 - dice for dice in expected_dice(self._mean))
+        measures = {"expected_dice": pooled}
         if self.samples == 1:
-            return Estimate(self._mean, self._maps, measures["expected_dice"], "1 - expected Dice", measures)
+            return Estimate(self._mean, self._maps, pooled, "1 - expected Dice", measures, class_scores=by_class)
         measures = self._agreement.of_scan() | measures
         return Estimate(
             self._mean,
@@ -107,4 +128,6 @@ class EstimateBuilder:
                 name: (torch.stack(changes).view(-1, self.samples - 1).sum(0) / self.grid.numel()).tolist()
                 for name, changes in self._changes.items()
             },
+            self._agreement.of_classes(),
+            self._votes and self._votes.finish(),
         )

@@ -1,9 +1,12 @@
 """The inferer that every method runs through."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
 import torch
 from monai.inferers import Inferer
 from monai.networks.utils import eval_mode
@@ -33,6 +36,8 @@ class SamplingInferer(Inferer):
         skipping: None makes every sample of every voxel.
         follow: note how each measure changes as samples are added.
         results_device: where full-size results are held; by default with the network.
+        votes: keep which samples gave each voxel to which class.
+        describe: from an image and the network to the estimate's `features`.
     """
 
     def __init__(
@@ -46,6 +51,8 @@ class SamplingInferer(Inferer):
         skipping: Skipping | None = None,
         follow: bool = False,
         results_device: Any = None,
+        votes: bool = False,
+        describe: Callable[[Tensor, nn.Module], np.ndarray | None] = lambda image, network: None,
     ) -> None:
         names = [one_of("measures", name, [*MEASURES, "all"]) for name in ["entropy", *as_names(measures)]]
         self.method = method
@@ -56,6 +63,9 @@ class SamplingInferer(Inferer):
         self.skipping = skipping
         self.follow = follow
         self.results_device = results_device
+        # Checkpoints are known by the public settings, and these two change no result.
+        self._votes = votes
+        self._describe = describe
 
     def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> list[Estimate]:
         """The estimate of each image of `inputs` (batch, channels, *grid); or, of each image, every part's."""
@@ -73,10 +83,8 @@ class SamplingInferer(Inferer):
 
     def _estimates(self, image: Tensor, network: nn.Module, device: torch.device) -> list[Estimate]:
         grid, results = image.shape[1:], self.results_device or image.device
-        builders = [
-            (set(part), EstimateBuilder(grid, len(part), self.measures, follow=self.follow, device=results))
-            for part in self.method.parts
-        ]
+        build = partial(EstimateBuilder, measures=self.measures, follow=self.follow, device=results, votes=self._votes)
+        builders = [(set(part), build(grid, len(part))) for part in self.method.parts]
         skipping = self._skipping_for(image, network, device)
         passes = self.tiling.count(image) * self.method.samples
         bar = progress(title="This scan", unit="pass", total=passes, leave=False, delay=5)
@@ -88,7 +96,8 @@ class SamplingInferer(Inferer):
                         if index in part:
                             builder.add(tile, probabilities, sample.learned)
                     bar.update()
-        return [builder.finish() for _, builder in builders]
+        features = self._describe(image, network)
+        return [replace(builder.finish(), features=features) for _, builder in builders]
 
     def _skipping_for(self, image: Tensor, network: nn.Module, device: torch.device) -> Skipping | None:
         if self.skipping is None or self.method.samples <= max(self.skipping.scouts, self.method.least_scouts):

@@ -35,8 +35,8 @@ class StudyModels:
         """Refuse bad options before anything is trained, and return the splits."""
         for entry in self.entries:
             parser = self._open(entry, method=entry.method, members=entry.members).parser
-            # All steps of training but the last are checks.
-            for step in range(len(parser["training"]) - 1):
+            # All steps of training but the last two are checks.
+            for step in range(len(parser["training"]) - 2):
                 parser.get_parsed_content(f"training#{step}")
         self.splits = parser.get_parsed_content("splits")
         return self.splits

@@ -54,6 +54,7 @@ class Workflows:
             self._options[command] = {k: v for k, v in request.options.items() if k.replace("::", "#") in known}
         # Trying another number of samples must not train every model again.
         self._options["train"].pop("samples", None)
+        self._options["train"]["calibrate"] = self._options["evaluate"]["calibrated"] = False
 
     def open(self, command: str, **options: Any) -> Any:
         options = self._options[command] | {"dataset_dir": self.dataset_dir} | options

@@ -17,6 +17,7 @@ from ..errors import UqsegError
 from ..evaluator import ScanLoader, attempt
 from ..files import digest, read_json, write_json
 from ..model import Model
+from ..results.postprocess import without_reports
 from ..results.summary import summarise
 from ..sampling.accumulator import MEASURES, SPREAD_MEASURES
 from ..sampling.methods import Method
@@ -92,7 +93,7 @@ class Scorer:
 
     def _score_case(self, item: Mapping[str, Any], key: str, jobs: Sequence[_Job], model: Model, part: Any) -> Any:
         image = item["image"][None]
-        inferer = copy(part("inferer"))
+        inferer, measure = copy(part("inferer")), without_reports(part("postprocessing"))
         # Several methods' full-size results could fill a GPU.
         inferer.measures, inferer.follow, inferer.results_device = list(MEASURES), True, torch.device("cpu")
         # Each method skips other places, and that saves more than sharing would.
@@ -103,7 +104,7 @@ class Scorer:
                 if job.method.samples == 1:
                     maps = {name: values for name, values in estimate.maps.items() if name not in SPREAD_MEASURES}
                     estimate = replace(estimate, maps=maps)
-                output = part("postprocessing")({**item, "pred": estimate})
+                output = measure({**item, "pred": estimate})
                 name = item["case"].name
                 job.cases[name] = summarise(output, model.classes) | {"curves": output["curves"]}
                 pictures = example_pictures(self.example_view(output))

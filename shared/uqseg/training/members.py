@@ -9,6 +9,7 @@ import torch
 from .. import parallel
 from ..console import log
 from ..files import digest
+from ..network import members_of
 from ..options import as_flag
 from ..runtime import timed_kernels
 from .checkpoints import Checkpoints
@@ -57,6 +58,7 @@ def train_members(trainer: Any, handlers: Sequence[Any], seed: int, resume: Any 
         log.info(f"{len(finished)} of {saver.recipe.members} members are already trained.")
         saver.save_if_complete()
 
+    starts = members_of(saver.init.load_network(type(network))) if saver.init else []
     for member in sorted(set(range(saver.recipe.members)) - finished):
         if member:
             loader.seed = seed + member * _SEED_STEP
@@ -64,6 +66,8 @@ def train_members(trainer: Any, handlers: Sequence[Any], seed: int, resume: Any 
             network.load_state_dict(type(network)(**network.architecture).state_dict())
             for part, state in zip(parts, fresh, strict=True):
                 part.load_state_dict(deepcopy(state))
+        if starts:
+            network.start_from(starts[member % len(starts)])
         _part_ways(seed + member * _SEED_STEP)
         trainer.state.member, trainer.state.members = member, saver.recipe.members
         trainer.state.epoch = loader.epoch = checkpoints.epochs_done(member)

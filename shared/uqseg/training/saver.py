@@ -17,8 +17,9 @@ from ..console import log
 from ..data.splits import Splits
 from ..errors import UqsegError
 from ..files import as_path, digest, replacing
-from ..model import Recipe, open_model, read_tensors, save_model
+from ..model import Model, Recipe, open_model, read_tensors, save_model
 from ..network import Ensemble, members_of
+from .recipe_record import RecipeRecord
 
 
 class ModelSaver:
@@ -28,6 +29,7 @@ class ModelSaver:
         dataset: the training scans, which say whether they are simulated, and of what kinds.
         settings: the options to note in the model's provenance.
         first_epoch: earlier epochs are not candidates.
+        init: the model that is fine-tuned, whose history the new one shares.
     """
 
     def __init__(
@@ -40,19 +42,25 @@ class ModelSaver:
         splits: Splits,
         settings: Mapping[str, Any],
         first_epoch: int = 1,
+        init: Model | None = None,
+        record: RecipeRecord | None = None,
     ) -> None:
         self.folder = as_path(model_dir)
         self.validator: Any = validator
-        self.simulated = any(item["simulated"] for item in dataset)
-        self.recipe = replace(recipe, scan_kinds=sorted({item.get("kind", "") for item in dataset} - {""}))
+        self.init = init
+        self.simulated = any(item["simulated"] for item in dataset) or bool(init and init.simulated)
+        kinds = {item.get("kind", "") for item in dataset} | set(init.scan_kinds if init else ())
+        self.recipe = replace(recipe, scan_kinds=sorted(kinds - {""}))
         self._regrids = [item.get("regrid") for item in dataset]  # They show what --axes and --spacing did.
         self.splits = splits
-        self.settings = settings
+        self.settings = {**settings, "init_sha256": init.weights_sha256} if init else settings
+        self._record = record
         self.first_epoch = first_epoch
         self.identity: dict[str, str] = {}  # By name, a hash of each thing that makes this run what it is
         self._key = self._details = ""
         self._finished: dict[int, dict[str, Any]] = {}
         self._already_saved = False
+        self._repeatable: dict[str, Any] | None = None
 
     def attach(self, engine: Engine) -> None:
         self._trainer: Any = engine
@@ -80,6 +88,10 @@ class ModelSaver:
             "the data or its splits": data,
             "validation or sampling": digest(inferers),
         }
+        alike = {name: value for name, value in training.items() if name != "processes"}
+        # A loss may hold the classes' frequencies, which differ between folds.
+        alike |= {"loss": type(training["loss"]).__name__, **recipe, **self.settings}
+        self._repeatable = self._record and self._record.of(alike)
         _ = self.splits.record  # It may refuse the data, and must do so before the work.
         if self.recipe.members > 1 or even_alone:
             self._finished, self._already_saved = parallel.from_first(self._find_finished)
@@ -168,17 +180,19 @@ class ModelSaver:
         log.info(f"Model: {self.folder}")
 
     def _provenance(self, members: list[dict[str, Any]]) -> dict[str, Any]:
+        groups = {case.group for case in self.splits.cases if case.split == "train"}
         return {
             "date": date.today().isoformat(),
             "versions": {"uqseg": __version__, "monai": monai.__version__, "torch": str(torch.__version__)},
             "patients": self.splits.patients,
-            "groups": sorted({case.group for case in self.splits.cases if case.split == "train"} - {""}),
+            "groups": sorted(groups.union(self.init.trained_groups if self.init else ()) - {""}),
             "class_voxels": getattr(self._trainer.data_loader, "class_voxels", None),
             "epochs": self._trainer.state.max_epochs,
             "steps_per_epoch": self._trainer.state.epoch_length,
             **{fact: members[0][fact] for fact in ("best_epoch", "val_dice")},
             "members": members,
             "settings": dict(self.settings),
+            "recipe": self._repeatable,
             "processes": parallel.size(),
             "training_key": self._key,
             "training_details": self._details,
