@@ -12,7 +12,8 @@ import torch
 
 from uqseg.calibration.judged import Judged
 from uqseg.calibration.near import Near
-from uqseg.calibration.scaling import Voxels, fit_scaling
+from uqseg.calibration.scaling import fit_scaling
+from uqseg.calibration.spool import labelled_voxels
 from uqseg.results.regions import Regionsd
 from uqseg.results.viewer import Viewer
 
@@ -47,7 +48,7 @@ def _steps(bundle: str, cases: Path, model: Path) -> dict[str, tuple[float, floa
     describing, _ = _timed(calibration.describe, item["image"], network)
     finding, near = _timed(Near.of, estimate, calibration.reach)
     scaling, _ = _timed(lambda: near.write(near.scaled(calibration.fit.scaling), estimate))
-    fitting, _ = _timed(lambda: fit_scaling([Voxels.drawn(near.raw.numpy(), label.ravel()[near.voxels])]))
+    fitting, _ = _timed(lambda: fit_scaling([labelled_voxels(item, near, item["label"])], keep_dice=True))
 
     output, seconds = item | {"pred": estimate}, {}
     for step in evaluation.steps[:-1]:

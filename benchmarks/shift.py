@@ -3,7 +3,7 @@
     python -m benchmarks.shift BUNDLE DATA --model_dir MODEL [--blur 3,4] [--noise 0.15] [--foreign PATH,PATH]
 
 DATA is what MODEL was trained and calibrated on. Its test scans of vendors or centres that training lacked are
-shifted, and the others ordinary. `blur` is in pixels and `noise` in shares of the range; each spoils every ordinary scan.
+shifted, and the others ordinary. Each `blur`, in pixels, and each `noise`, as a share of the range, spoils those.
 """
 
 from collections import defaultdict

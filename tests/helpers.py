@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +39,17 @@ class Trained:
     def train_again(self, folder, **options):
         run_workflow("train", self.bundle, self.data, model_dir=folder, **TINY[self.bundle] | BRIEF | options)
         return Trained(self.bundle, self.data, folder)
+
+    def copy(self, folder):
+        return Trained(self.bundle, self.data, shutil.copytree(self.folder, folder))
+
+    def calibrate(self, data=None, **options):
+        run_workflow("calibrate", self.bundle, data or self.data, **{"model_dir": self.folder, "samples": 3} | options)
+        return read_json(self.folder / "calibration.json")["fits"][0]
+
+    def summary(self, out, scan=None, **options):
+        (path,) = self.run("predict", scan or self.one_scan, out, **options).glob("*/summary.json")
+        return read_json(path)
 
     @property
     def one_scan(self):

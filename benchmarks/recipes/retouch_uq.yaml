@@ -39,3 +39,6 @@ uniform_patches:
   foreground_share: 0
 min_max:
   intensity_percentiles: [0, 100]
+long_patch_dice:
+  epochs: 6
+  loss: {_target_: DiceCELoss, include_background: false, to_onehot_y: true, softmax: true, smooth_nr: 20, smooth_dr: 20}

@@ -11,7 +11,8 @@ from uqseg.study import cost
 from uqseg.study.scoring import Scorer
 from uqseg.workflows import run_workflow
 
-OCT_STUDY = TINY[OCT] | {"epochs": 1, "steps_per_epoch": 25, "members": 3, "samples": 4, "test_share": 0.3}
+SIZES = {key: value for key, value in TINY[OCT].items() if key != "calibrate"}
+OCT_STUDY = SIZES | {"epochs": 1, "steps_per_epoch": 25, "members": 3, "samples": 4, "test_share": 0.3}
 QUICK = {"method": "baseline,tta", "samples": 2}
 
 
@@ -133,7 +134,7 @@ def test_a_failed_case_is_named_and_users_text_stays_text(oct_model, tmp_path):
     scans[-1].write_text("broken")
 
     with pytest.raises(UqsegError, match="1 failed"):
-        options = TINY[OCT] | BRIEF | QUICK | {"class_names": [odd, "b", "c"]}
+        options = SIZES | BRIEF | QUICK | {"class_names": [odd, "b", "c"]}
         run_workflow("compare", OCT, data / "list.csv", output_dir=tmp_path, **options)
 
     page = (tmp_path / "report.html").read_text()

@@ -45,7 +45,7 @@ from uqseg.errors import UqsegError
         (f"train {MRA} data --backbone eval --backbone_arguments {{a:1}}", "must be in monai.networks.nets"),
         (f"train {MRA} data --backbone SegResNet --backbone_arguments {{a:1}}", "SegResNet does not run"),
         (f"train {MRA} data --backbone SegResNet --backbone_arguments {{out_channels:3}}", "one tensor of 2 channels"),
-        (f"predict {MRA} data --variance_threshold -1", "at least 0, or none"),
+        (f"predict {MRA} data --variance_threshold -1", "at least 0, none or auto"),
         (f"predict {OCT} data --members 1", "at least 2, or all"),
         (f"compare {OCT} data --methods tta", "Did you mean --method"),
         (f"compare {OCT} data --epoch 3", "Did you mean --epochs"),

@@ -1,5 +1,6 @@
 """Two processes under torchrun, with gloo on the loopback interface."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -66,7 +67,7 @@ def torchrun(folder, *words):
 
 def test_training_keeps_one_network_and_resumes_and_evaluation_shares_the_cases(model, tmp_path):
     (tmp_path / "program.py").write_text(PROGRAM)
-    options = str(TINY[model.bundle] | {"epochs": 4, "steps_per_epoch": 3, "val_interval": 1}).replace("'", '"')
+    options = json.dumps(TINY[model.bundle] | {"epochs": 4, "steps_per_epoch": 3, "val_interval": 1})
     result = torchrun(tmp_path, "program.py", model.bundle, model.data, model.folder, options)
     assert result.returncode == 0, result.stderr
 

@@ -22,7 +22,7 @@ from ..runtime import Runtime
 from .conformal import patients_needed
 from .folds import Folds
 from .held_out import HeldOut
-from .in_use import Calibration, Postprocessing
+from .in_use import Calibration
 from .intervals import Intervals
 from .judged import too_few_patients
 from .near import Near
@@ -54,7 +54,7 @@ class Fitter:
     preprocessing: Callable[[Item], Item]
     network: nn.Module
     inferer: Any
-    postprocessing: Postprocessing
+    postprocessing: Any
     folds: Folds
     network_class: Any
     runtime: Runtime
@@ -64,11 +64,11 @@ class Fitter:
     def run(self) -> None:
         if is_a_later_process():
             return
-        if not isinstance(self.postprocessing, Postprocessing):
-            raise UqsegError("Calibration needs the bundle's own postprocessing. Add steps to its transforms instead.")
         self.inferer.method.check(self.network)
         check_writable(self.model.folder, "--model_dir")
         conditions, earlier = self.calibration.conditions(), read_fits(self.model.folder)
+        if "calibrated_mask" not in conditions:
+            raise UqsegError("Calibration needs the bundle's own postprocessing. Add steps to its transforms instead.")
         patients = Patients(self.cases, self.model.splits_file)
         with TemporaryDirectory(prefix="uqseg") as spool:
             fit = self._fit(conditions, patients, Path(spool))
@@ -91,7 +91,7 @@ class Fitter:
                 known += [self._described(item)] if item["case"].split == "val" else []
                 del estimate
                 release_memory()
-        self.calibration.fit = Fit(conditions, fit_scaling(voxels))
+        self.calibration.fit = Fit(conditions, fit_scaling(voxels, keep_dice=conditions["calibrated_mask"]))
         tuning = self._tune(items, spool)
 
         held, described = [], []

@@ -31,6 +31,7 @@ class Calibration:
         self.fit: Fit | None = None
         self.why_not = "Its postprocessing was replaced."
         self._model = model
+        self._parts: tuple[Any, ...] = ()
         self._required = use != "auto" and as_flag(use)
         self._wanted = use == "auto" or self._required
         self._saved = read_fits(model.folder) if self._wanted else []
@@ -61,7 +62,7 @@ class Calibration:
             raise UqsegError(f"--calibrated is true, but there is no calibration. {self.why_not}")
 
     def conditions(self) -> dict[str, Any]:
-        return conditions_of(*self._parts)
+        return conditions_of(*self._parts) if self._parts else {}
 
     def describe(self, image: Tensor, network: nn.Module) -> np.ndarray:
         return self._features(image, network)

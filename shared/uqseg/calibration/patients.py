@@ -8,6 +8,7 @@ from typing import Any
 from ..console import counted, log
 from ..data import fingerprints
 from ..data.cases import Case, as_items
+from ..data.formats import read_scan
 from ..data.split_record import SEEN, Record, check_copies, file_hashes, make_record, recorded_splits, voxels_seen
 from ..data.splits import interleaved
 from ..errors import UqsegError
@@ -87,9 +88,15 @@ class Patients:
             write_json(self.splits_file, record)
 
 
-def _refuse_namesake(patient: str, split: str) -> None:
-    if split in SEEN:
+def _refuse_namesake(case: Case, split: str) -> None:
+    if split in SEEN and not _numbered_by_simulation(case):
         raise UqsegError(
-            f"The model's {split} split has a patient {patient} too. Calibrate on other patients, or if this is "
+            f"The model's {split} split has a patient {case.patient} too. Calibrate on other patients, or if this is "
             "another person, give them another ID."
         )
+
+
+def _numbered_by_simulation(case: Case) -> bool:
+    """Every simulated data set counts its patients from 1."""
+    prefix, _, number = case.patient.partition(f"{case.group}-")
+    return bool(number) and not prefix and number in str(case.image) and read_scan(case.image, case.files).simulated

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
+from ..results.scores import class_counts
 from ..sampling.estimate import Estimate
 from .near import Near
 from .scaling import Voxels
@@ -27,9 +29,11 @@ def take_up(path: Path, grid: Sequence[int]) -> Estimate:
     return Estimate(probabilities, maps, notes={"near": near}, **saved)
 
 
-def labelled_voxels(item: Mapping[str, Any], near: Near, channels: Any) -> Voxels:
+def labelled_voxels(item: Mapping[str, Any], near: Near, channels: np.ndarray) -> Voxels:
     """Those that get the whole scaling. `channels` is the label on the scan's grid."""
     regrid, voxels, used = item["regrid"], near.voxels.numpy(), near.weights.numpy() == 1
     if item.get("unlabelled") is not None:
-        used &= regrid.label_to_network(item["unlabelled"].view("uint8")).ravel()[voxels] == 0
-    return Voxels.drawn(near.raw.numpy()[:, used], regrid.label_to_network(channels).ravel()[voxels[used]])
+        used &= regrid.label_to_network(item["unlabelled"].view(np.uint8)).ravel()[voxels] == 0
+    label = regrid.label_to_network(channels).ravel()
+    true = np.append(0, class_counts(label, len(near.raw)))
+    return Voxels.drawn(near.raw.numpy()[:, used], label[voxels[used]], true)

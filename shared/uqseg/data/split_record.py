@@ -98,25 +98,25 @@ def _is_unique(patient: str) -> bool:
 
 
 def recorded_splits(
-    cases: Sequence[Case], record: Record, on_namesake: Callable[[str, str], None] | None = None
+    cases: Sequence[Case], record: Record, on_namesake: Callable[[Case, str], None] | None = None
 ) -> list[str]:
     """The split that each scan had, or that its patient had; "" where the record knows neither.
 
     Args:
-        on_namesake: gets each patient ID of the record, with its split, that is taken to mean another person here.
+        on_namesake: gets each case whose patient ID the record has for what is taken to be another person, and where.
     """
     by_content = {entry["sha256"]: split for split, entries in record.items() for entry in entries if entry["sha256"]}
     by_patient = {entry["patient"]: split for split, entries in record.items() for entry in entries if entry["patient"]}
     recorded = [by_content.get(fingerprint, "") for fingerprint in file_hashes(cases)]
     if not any(recorded):
-        namesakes = sorted(name for name in by_patient.keys() & {c.patient for c in cases} if not _is_unique(name))
+        namesakes = [case for case in cases if case.patient in by_patient and not _is_unique(case.patient)]
         if on_namesake:
-            for name in namesakes:
-                on_namesake(name, by_patient[name])
+            for case in namesakes:
+                on_namesake(case, by_patient[case.patient])
         elif namesakes:
             log.warning(
-                f"No scan here is one that training saw, so patient IDs that it also had, such as {namesakes[0]}, "
-                "are taken to mean other people."
+                f"No scan here is one that training saw, so patient IDs that it also had, such as "
+                f"{namesakes[0].patient}, are taken to mean other people."
             )
         by_patient = {patient: split for patient, split in by_patient.items() if _is_unique(patient)}
     by_patient |= {case.patient: split for case, split in zip(cases, recorded, strict=True) if case.patient and split}
