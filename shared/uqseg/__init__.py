@@ -1,3 +1,3 @@
 """Segmentation with uncertainty: the code that the `retouch_uq` and `costa_effens` bundles share."""
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"

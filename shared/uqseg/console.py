@@ -26,11 +26,11 @@ log.addFilter(_mask)
 def progress(items: Iterable[Any] | None = None, *, title: str, unit: str, **options: Any) -> tqdm:
     """A bar with the time left. In a log file it is redrawn only twice a minute."""
     interval = 0.2 if sys.stderr.isatty() else 30
-    options |= {"disable": is_a_later_process()}
+    options |= {"disable": _is_a_later_process()}
     return tqdm(items, desc=title, unit=unit, mininterval=interval, maxinterval=30, dynamic_ncols=True, **options)
 
 
-def is_a_later_process() -> bool:
+def _is_a_later_process() -> bool:
     """Under torchrun, the first process speaks for all."""
     return "LOCAL_RANK" in os.environ and os.environ.get("RANK", "0") != "0"
 
@@ -52,5 +52,5 @@ def take_over() -> None:
     """Set up the console of a command. Library code never calls this."""
     sys.excepthook = _explain
     log.handlers = [logging.StreamHandler(sys.stdout)]
-    log.setLevel(logging.ERROR if is_a_later_process() else logging.INFO)
+    log.setLevel(logging.ERROR if _is_a_later_process() else logging.INFO)
     log.propagate = False

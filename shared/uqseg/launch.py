@@ -1,5 +1,6 @@
 """The first step of every workflow, and the checks of a command line against the configs."""
 
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -26,6 +27,11 @@ def start(bundle_root: Any) -> None:
         process.tune()
         _check_monai_command(options)
     activate(as_path(bundle_root))
+
+
+def refuse_torchrun(work: str) -> None:
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and "LOCAL_RANK" in os.environ:
+        raise UqsegError(f"{work} runs in one process. Start it without torchrun.")
 
 
 def typed_options(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:

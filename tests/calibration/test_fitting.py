@@ -55,6 +55,12 @@ def test_training_ends_by_calibrating_on_its_own_splits_and_says_what_is_lacking
     assert "TRAIN" not in (text := (trained.folder / "calibration.json").read_text()) and "SIM" not in text
 
 
+def test_resuming_a_finished_model_calibrates_it_only_once(oct_model, tmp_path):
+    path = oct_model.train_again(tmp_path).folder / "calibration.json"
+    written = {oct_model.train_again(tmp_path, resume=True, **WITH) and path.stat().st_mtime_ns for _ in range(2)}
+    assert len(written) == 1 and not (tmp_path / "previous").exists()
+
+
 def test_a_calibration_scan_that_cannot_be_used_does_not_lose_the_model(oct_model, new_data, tmp_path, capsys):
     rows = [
         row | {"split": s} for row, s in zip(rows_of(new_data), ["train"] * 4 + ["val", "calibration"], strict=True)

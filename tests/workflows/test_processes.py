@@ -38,7 +38,7 @@ def counted(*arguments):
 
 Monitor._after_step = watched
 options |= {"preset": "multi_gpu_train", "device": "cpu"}
-run_workflow("train", bundle, data, model_dir="whole", **options)
+run_workflow("train", bundle, data, model_dir="whole", **options | {"calibrate": True, "calibrate_with": {"samples": 3}})
 breaks.append(options["epochs"])
 try:
     run_workflow("train", bundle, data, model_dir="resumed", **options)
@@ -77,6 +77,7 @@ def test_training_keeps_one_network_and_resumes_and_evaluation_shares_the_cases(
     whole, resumed = (read_json(tmp_path / name / "model.json") for name in ("whole", "resumed"))
     assert (whole["weights_sha256"], whole["provenance"]["processes"]) == (resumed["weights_sha256"], 2)
     assert not (tmp_path / "whole/previous").exists()
+    assert model.summary(tmp_path / "one", model_dir=tmp_path / "whole")["calibrated"]
 
     shared = read_json(tmp_path / "out/metrics.json")
     alone = read_json(model.run("evaluate", model.data, tmp_path / "alone", split="all") / "metrics.json")

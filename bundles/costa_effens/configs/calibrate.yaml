@@ -3,6 +3,7 @@ folds: 0 # also hold the training patients out, in so many folds with a model ea
 init_dir: null # for folds: the model that this one was fine-tuned from
 
 check_calibration_options: {_target_: uqseg.options.check, folds: {folds: "@folds"}, path_or_none: {init_dir: "@init_dir"}}
+check_alone: {_target_: uqseg.launch.refuse_torchrun, work: Calibration}
 calibrated: false
 distributed: false
 measures: [variance]
@@ -26,6 +27,7 @@ fitter:
   network_class: "@network_class"
   runtime: "@runtime"
   level: "@level"
+  again: true
   corrects: true
   folds:
     _target_: uqseg.calibration.folds.Folds
@@ -38,6 +40,7 @@ calibration:
   - {_target_: uqseg.launch.start, bundle_root: "@bundle_root"}
   - "@check_options"
   - "@check_calibration_options"
+  - "@check_alone"
   - "@check_window"
   - $@fitter.run()
 run: "%calibration"

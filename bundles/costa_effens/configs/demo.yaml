@@ -2,4 +2,5 @@
 epochs: 21
 val_interval: 7
 samples: 8
-calibrate_with: {samples: "@samples"}
+level: 0.8 # the most that four calibration patients allow
+calibrate_with: {samples: "@samples", level: "@level"}

@@ -3,6 +3,7 @@ folds: 0 # also hold the training patients out, in so many folds with a model ea
 init_dir: null # for folds: the model that this one was fine-tuned from
 
 check_calibration_options: {_target_: uqseg.options.check, folds: {folds: "@folds"}, path_or_none: {init_dir: "@init_dir"}}
+check_alone: {_target_: uqseg.launch.refuse_torchrun, work: Calibration}
 calibrated: false
 distributed: false
 overlays: {_target_: uqseg.launch.typed_overlays}
@@ -24,6 +25,7 @@ fitter:
   network_class: "@network_class"
   runtime: "@runtime"
   level: "@level"
+  again: true
   folds:
     _target_: uqseg.calibration.folds.Folds
     count: "@folds"
@@ -35,6 +37,7 @@ calibration:
   - {_target_: uqseg.launch.start, bundle_root: "@bundle_root"}
   - "@check_options"
   - "@check_calibration_options"
+  - "@check_alone"
   - "@check_axes"
   - $@fitter.run()
 run: "%calibration"

@@ -6,4 +6,5 @@ steps_per_epoch: 100
 val_interval: 3
 patch_size: [64, 64]
 samples: 8
-calibrate_with: {samples: "@samples"}
+level: 0.8 # the most that four calibration patients allow
+calibrate_with: {samples: "@samples", level: "@level"}

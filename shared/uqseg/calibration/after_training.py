@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from .. import parallel
 from ..configs import config_files, refuse_unknown
 from ..console import log
 from ..data.splits import Splits
@@ -24,9 +25,10 @@ def calibrate_trained(
     bundle_root: Any, wanted: Any, splits: Splits, overlays: Sequence[Path], options: Mapping[str, Any]
 ) -> None:
     """The model is saved by now, so data that do not allow calibration are no failure of training."""
-    if not as_flag(wanted):
+    if not as_flag(wanted) or parallel.rank():
         return
-    given = {**options, "calibration_cases": splits.cases, "overlays": list(overlays)}
+    given = {**options, "calibration_cases": splits.cases, "overlays": list(overlays), "check_alone": None}
+    given["fitter#again"] = False  # A run that resumes a finished model has nothing to do.
     try:
         open_workflow(as_path(bundle_root), "calibrate", [], given).run()
     except (UqsegError, RuntimeError) as error:

@@ -41,12 +41,13 @@ class Features:
     def __call__(self, image: Tensor, network: nn.Module) -> np.ndarray:
         """Of an image (1, *grid), by a network in eval mode."""
         network = members_of(network)[0]
-        device, found = next(network.parameters()).device, []
+        device = next(network.parameters()).device
+        found: list[list[Tensor]] = []
 
         def note(module: nn.Module, inputs: Any, output: Tensor) -> None:
             spread, mean = torch.std_mean(output.float(), tuple(range(2, output.ndim)))
             found[-1].append(torch.cat([mean[0], (spread[0] + _SMALLEST_SPREAD).log()]))
-            if len(found[-1]) >= self.layers and sum(map(len, found[-1])) >= _LEAST_FEATURES:
+            if len(found[-1]) >= self.layers and len(torch.cat(found[-1])) >= _LEAST_FEATURES:
                 raise _SeenEnough
 
         with ExitStack() as stack:
@@ -65,7 +66,8 @@ class Features:
         if len(self.patch_size) == 2:
             count = min(image.shape[1], _SLICES)
             return [image[:, (2 * index + 1) * image.shape[1] // (2 * count)] for index in range(count)]
-        sides, missing = [], []
+        sides = []
+        missing: list[int] = []
         for length, patch in zip(image.shape[1:], self.patch_size, strict=True):
             size, middle = min(patch, _LARGEST_WINDOW, length // 2), length // 2
             sides.append([slice(middle - size, middle), slice(middle, middle + size)])

@@ -10,7 +10,7 @@ import numpy as np
 from monai.data import Dataset
 from torch import nn
 
-from ..console import counted, is_a_later_process, log, progress
+from ..console import counted, log, progress
 from ..data.cases import Case, as_items
 from ..errors import UqsegError
 from ..evaluator import ScanLoader
@@ -46,6 +46,7 @@ class Fitter:
     Args:
         corrects: the bundle can correct its masks by their variance.
         level: only for the closing message, since prediction may choose any.
+        again: replace a fit that has these conditions.
     """
 
     model: Model
@@ -60,20 +61,22 @@ class Fitter:
     runtime: Runtime
     level: float
     corrects: bool = False
+    again: bool = True
 
     def run(self) -> None:
-        if is_a_later_process():
-            return
         self.inferer.method.check(self.network)
         check_writable(self.model.folder, "--model_dir")
         conditions, earlier = self.calibration.conditions(), read_fits(self.model.folder)
         if "calibrated_mask" not in conditions:
             raise UqsegError("Calibration needs the bundle's own postprocessing. Add steps to its transforms instead.")
+        same = [fit for fit in earlier if fit.conditions == conditions]
+        if not self.again and any(fit.patients["folds"] or not self.folds.count for fit in same):
+            return
         patients = Patients(self.cases, self.model.splits_file)
         with TemporaryDirectory(prefix="uqseg") as spool:
             fit = self._fit(conditions, patients, Path(spool))
         patients.save()
-        write_fits(self.model.folder, [fit, *(other for other in earlier if other.conditions != conditions)])
+        write_fits(self.model.folder, [fit, *(other for other in earlier if other not in same)])
         self._report(fit)
 
     def _fit(self, conditions: dict[str, Any], patients: Patients, spool: Path) -> Fit:

@@ -80,7 +80,7 @@ def _doubtful_pieces(mask: np.ndarray, entropy: np.ndarray, touching: np.ndarray
 def _connected(region: np.ndarray, touching: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if not region.any():
         return np.zeros((0, 3), np.intp), np.zeros(0, np.intp)
-    plane = region.any(0)
+    plane = np.asarray(region.any(0))
     lines = [np.flatnonzero(held) for held in (region.any((1, 2)), plane.any(1), plane.any(0))]
     box = region[tuple(slice(line[0], line[-1] + 1) for line in lines)]
     voxels = np.flatnonzero(box)

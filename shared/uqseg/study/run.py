@@ -1,7 +1,6 @@
 """`uqseg compare`: from labelled scans to one report on every method."""
 
 import logging
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +12,7 @@ from ..console import log
 from ..data.cases import SPLITS
 from ..errors import UqsegError
 from ..files import as_path, check_writable
+from ..launch import refuse_torchrun
 from ..options import as_flag, one_of
 from ..results.case_files import SIMULATED_NOTE
 from .blocks import Section, Table
@@ -44,8 +44,7 @@ def run_study(
     folder = as_path(output_dir)
     if all(entry.ablation for entry in entries):
         raise UqsegError("--method names nothing to compare. Name some methods, or all.")
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and "LOCAL_RANK" in os.environ:
-        raise UqsegError("A comparison runs in one process. Start it without torchrun.")
+    refuse_torchrun("A comparison")
     check_writable(folder, "--output_dir")
     workflows = Workflows(as_path(bundle_root), as_path(dataset_dir), request)
     scorer = Scorer(workflows, folder / "cache", example_view)

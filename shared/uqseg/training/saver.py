@@ -91,7 +91,7 @@ class ModelSaver:
         alike = {name: value for name, value in training.items() if name != "processes"}
         # A loss may hold the classes' frequencies, which differ between folds.
         alike |= {"loss": type(training["loss"]).__name__, **recipe, **self.settings}
-        self._repeatable = self._record and self._record.of(alike)
+        self._repeatable = self._record.of(alike) if self._record else None
         _ = self.splits.record  # It may refuse the data, and must do so before the work.
         if self.recipe.members > 1 or even_alone:
             self._finished, self._already_saved = parallel.from_first(self._find_finished)
