@@ -42,6 +42,8 @@ MODES = {mode.name: mode for mode in (QUICK, FULL)}
 _ON_A_GPU: dict[str, Any] = {"start_up": False, "head": FULL.head, "volume": (512, 512, 128), "oct_steps": 1200}
 # Stage 2 changes the weights and not the work, and the heads that are timed have IXI's voxels.
 BRIEF_MRA = {"stages": 1, "val_samples": 1, "val_share": 0.05, "test_share": 0, "voxel_size": "0.47,0.47,0.8"}
+_ANY_SKULL = {"skull": "present"}  # The timed heads have theirs, and so few training scans may all lack it.
+BRIEF_MRA |= _ANY_SKULL
 _PAPER_NETWORK = {"widths": "64,128,256,512,1024", "dropout": 0.2}
 
 
@@ -83,7 +85,7 @@ class Bench:
         wanted = method or open_model(folder, bundle).method
         if all(fit.conditions["method"] != wanted for fit in read_fits(folder)):
             print(f"(Calibrating {bundle} for {wanted})", flush=True)
-            options = {"model_dir": folder, "method": wanted}
+            options = {"model_dir": folder, "method": wanted} | (_ANY_SKULL if bundle == MRA else {})
             apart(Command("uqseg", ["calibrate", bundle, self.training_cases(bundle)], options))
         return folder
 

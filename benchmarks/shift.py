@@ -1,9 +1,10 @@
 """The out-of-distribution flag, beside the same test on intensity histograms. Both see the preprocessed scans.
 
-    python -m benchmarks.shift BUNDLE DATA --model_dir MODEL [--blur 3,4] [--noise 0.15] [--foreign PATH,PATH]
+    python -m benchmarks.shift BUNDLE DATA --model_dir MODEL [--scans PATH] [--blur 3,4] [--noise 0.15] [--foreign A,B]
 
-DATA is what MODEL was trained and calibrated on. Its test scans of vendors or centres that training lacked are
-shifted, and the others ordinary. Each `blur`, in pixels, and each `noise`, as a share of the range, spoils those.
+DATA is what MODEL was trained and calibrated on. Its test scans, or those of `scans`, are shifted if training lacked
+their vendor or centre, and otherwise ordinary.
+Each `blur`, in pixels, and each `noise`, as a share of the range, spoils those.
 """
 
 from collections import defaultdict
@@ -30,10 +31,12 @@ _EDGES = np.linspace(-0.1, 1.3, 33)
 _ORDINARY = "ordinary"
 
 
-def main(bundle: str, data: str, blur: Any = (), noise: Any = (), foreign: Any = (), **options: Any) -> None:
-    evaluation = Evaluation(bundle, data, **options)
+def main(
+    bundle: str, data: str, scans: str = "", blur: Any = (), noise: Any = (), foreign: Any = (), **options: Any
+) -> None:
+    evaluation = Evaluation(bundle, scans or data, **options)
     model, network = evaluation.part("model"), evaluation.part("network")
-    patients = Patients(evaluation.part("dataset#data#cases"), model.splits_file)
+    patients = Patients(find_cases(data, evaluation.part("dataset#data#cases#layout")), model.splits_file)
     train, val, calibration = (
         [(item["case"].person, _histogram(item)) for item in evaluation.scans(patients.items(split))]
         for split in ("train", "val", "calibration")

@@ -1,4 +1,4 @@
-# All but `long` take about the base's time.
+# All but the long ones take about the base's time.
 base:
   method: baseline
   image_size: [256, 384]
@@ -9,8 +9,9 @@ base:
   batch_size: 6
   patch_size: [112, 112]
   learning_rate: 0.006
+  loss: foreground_dice_ce
 patch_dice:
-  loss: {_target_: DiceCELoss, include_background: false, to_onehot_y: true, softmax: true, smooth_nr: 20, smooth_dr: 20}
+  loss: patch_dice_ce
 large_patches:
   patch_size: [160, 160]
   batch_size: 3
@@ -41,4 +42,4 @@ min_max:
   intensity_percentiles: [0, 100]
 long_patch_dice:
   epochs: 6
-  loss: {_target_: DiceCELoss, include_background: false, to_onehot_y: true, softmax: true, smooth_nr: 20, smooth_dr: 20}
+  loss: patch_dice_ce

@@ -13,6 +13,10 @@ class UqsegError(Exception):
         return masked(super().__str__())
 
 
+class UnknownKindError(UqsegError):
+    """A sound scan, of a kind that the model was not trained on."""
+
+
 # Takes each problem that a step finds, and may let the step go on.
 Refuse = Callable[[UqsegError], None]
 

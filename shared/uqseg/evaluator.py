@@ -111,7 +111,7 @@ def attempt(item: dict[str, Any], work: Callable[[], Any]) -> dict[str, Any]:
         return work()
     except (UqsegError, RuntimeError, MemoryError) as error:
         if cause := user_error(error):
-            return {"case": item["case"], "error": str(cause)}
+            return {"case": item["case"], "error": str(cause), "error_type": type(cause)}
         if any(isinstance(cause, MemoryError) or "can't allocate memory" in str(cause) for cause in causes(error)):
             return {
                 "case": item["case"],

@@ -112,7 +112,11 @@ def ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: int = 
             yield waiting.popleft().result()
 
 
+def few_threads() -> int:
+    return min(os.cpu_count() or 1, 4)
+
+
 def for_each_scan(work: Callable[[int], Result], count: int, title: str) -> list[Result]:
     """Call `work` with each index, in a few threads and under a progress bar."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+    with ThreadPoolExecutor(few_threads()) as pool:
         return list(progress(pool.map(work, range(count)), title=title, unit="scan", total=count, leave=False))

@@ -7,6 +7,7 @@ import sys
 import pytest
 import yaml
 
+from bundles.costa_effens import scripts as mra_scripts
 from bundles.retouch_uq.scripts import retouch_cases, simulate
 from tests.helpers import MRA, OCT, ROOT, read_json, save_nifti
 from uqseg.data.discovery import find_cases
@@ -53,6 +54,17 @@ def test_training_ends_by_calibrating_on_its_own_splits_and_says_what_is_lacking
     assert all(i["low"] is None and i["patients_needed"] == 9 for i in summary["intervals"].values())
     assert "needs 9 calibration patients" in capsys.readouterr().out
     assert "TRAIN" not in (text := (trained.folder / "calibration.json").read_text()) and "SIM" not in text
+
+
+def test_scans_of_a_kind_that_the_model_refuses_are_left_out(mra_model, tmp_path):
+    model, rows = mra_model.copy(tmp_path / "model"), []
+    record = read_json(model.folder / "model.json")
+    write_json(model.folder / "model.json", record | {"scan_kinds": ["stripped"]})
+    mra_scripts.simulate(tmp_path / "new", scans=3, seed=4, shape=(48, 56, 24), unlabelled=0)
+    for image in sorted(tmp_path.glob("new/images*/*/*"), key=lambda path: path.name):  # The second has its skull.
+        label = str(image).replace("imagesTr", "labelsTr")
+        rows.append({"image": image, "label": label, "split": "calibration" if rows else "val"})
+    assert model.calibrate(listed(tmp_path, rows))["patients"] == {"val": 1, "calibration": 1, "folds": 0}
 
 
 def test_resuming_a_finished_model_calibrates_it_only_once(oct_model, tmp_path):

@@ -5,6 +5,7 @@ import torch
 from monai.losses import DiceCELoss
 
 from bundles.retouch_uq.scripts import ErrorHead, FluidLoss, UNet, VarianceHead, training_loss
+from tests.helpers import read_json
 
 # Three pixels with a fluid probability of 0.2, 0.5 and 0.9, of which the last two are fluid.
 LOGITS = torch.tensor([[[[0.8, 0.5, 0.1]], [[0.2, 0.5, 0.9]]]]).log()
@@ -73,3 +74,21 @@ def test_the_error_target_is_one_where_the_mask_is_wrong_and_passes_no_gradient(
     ErrorHead(1, 2).loss(lambda *_: 0, logits, output, LABEL).backward()
     assert (output.grad.flatten() < 0).tolist() == [False, True, False]
     assert logits.grad is None
+
+
+def test_the_default_loss_gives_a_small_cyst_as_much_weight_as_a_large_one():
+    label = torch.zeros(2, 1, 40, 40)
+    label[0, :, :2, :10] = label[1, :, :30] = 1
+    found = torch.stack([torch.zeros_like(label[0]), label[1]])
+    logits = 30 * torch.cat([1 - found, found], 1)
+    patches, batch = (FluidLoss(name).dice(logits, label) for name in ("patch_dice_ce", "foreground_dice_ce"))
+    assert (patches, batch) == pytest.approx(((1 - 20 / 40) / 2, 1 - 2400 / 2420), abs=1e-4)
+
+
+def test_a_resumed_run_keeps_its_loss_and_a_new_one_takes_the_default(oct_model, tmp_path):
+    def loss_of(**options):
+        return read_json(oct_model.train_again(tmp_path, **options).folder / "model.json")["provenance"]["settings"][
+            "loss"
+        ]
+
+    assert [loss_of(loss="ce"), loss_of(resume=True), loss_of()] == ["ce", "ce", "patch_dice_ce"]

@@ -150,7 +150,7 @@ def test_the_scaler_of_mixed_precision_is_resumed(tmp_path):
         trainer = Engine(lambda *_: None)
         trainer.state.member, trainer.state.device = 0, torch.device("cpu")
         trainer.scaler = torch.amp.GradScaler("cpu", init_scale=scale)
-        Checkpoints(tmp_path, trainer, {}, []).open((), resume=resume)
+        Checkpoints(tmp_path, trainer, {}, [], {}).open((), resume=resume)
         trainer.run([0], max_epochs=2)
         return trainer.scaler.get_scale()
 

@@ -38,7 +38,8 @@ def counted(*arguments):
 
 Monitor._after_step = watched
 options |= {"preset": "multi_gpu_train", "device": "cpu"}
-run_workflow("train", bundle, data, model_dir="whole", **options | {"calibrate": True, "calibrate_with": {"samples": 3}})
+calibrating = {"calibrate": True, "calibrate_with": {"samples": 3}}
+run_workflow("train", bundle, data, model_dir="whole", **options | calibrating)
 breaks.append(options["epochs"])
 try:
     run_workflow("train", bundle, data, model_dir="resumed", **options)

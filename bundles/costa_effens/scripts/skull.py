@@ -8,7 +8,7 @@ import numpy as np
 from uqseg.data.cases import Case
 from uqseg.data.labels import read_aligned
 from uqseg.data.scan import Scan
-from uqseg.errors import UqsegError
+from uqseg.errors import UnknownKindError, UqsegError
 
 STRIPPED, PRESENT = "stripped", "present"
 
@@ -49,11 +49,11 @@ def check_kind(scan: Scan, known: Sequence[str]) -> None:
     if not known or scan.kind in known:
         return
     if scan.kind == PRESENT:
-        raise UqsegError(
+        raise UnknownKindError(
             f"{scan.path} has its skull, but the model was trained on skull-stripped scans only. Give it a brain_mask "
             "in a case list, or train on both kinds. If it is in fact stripped, give --skull stripped."
         )
-    raise UqsegError(
+    raise UnknownKindError(
         f"{scan.path} is skull-stripped, but the model was trained on scans with their skull only. Give the whole scan "
         "and no brain_mask, or train on both kinds. If it does have its skull, give --skull present."
     )

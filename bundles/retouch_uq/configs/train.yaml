@@ -40,7 +40,7 @@ val_interval: 5
 batch_size: 16
 patch_size: [256, 256]
 foreground_share: 0.6
-loss: foreground_dice_ce
+loss: {_target_: scripts.default_loss, model_dir: "@model_dir", resume: "@resume"} # patch_dice_ce
 attenuate: false # loss_attenuation: take the whole loss of the noisy logits, as the paper does
 learning_rate: "$0.001 if @init_dir else 0.004"
 weight_decay: 0.05

@@ -4,7 +4,7 @@ from .axes import named_axes
 from .base_model import open_base, unet_to_train
 from .bscans import PrepareBScans
 from .heads import ErrorHead, ErrorPrediction, LossAttenuation, VarianceHead
-from .losses import FluidLoss, check_loss, training_loss
+from .losses import FluidLoss, check_loss, default_loss, training_loss
 from .paper_section import paper_section
 from .retouch import retouch_cases, simulate
 from .rotation import Rotation, rotations
@@ -30,6 +30,7 @@ __all__ = [
     "bscan_slicing",
     "bscan_views",
     "check_loss",
+    "default_loss",
     "named_axes",
     "open_base",
     "paper_section",

@@ -1,4 +1,4 @@
-"""The paper's six losses, and the loss of a network with an uncertainty head."""
+"""The paper's six losses, the default one, and the loss of a network with an uncertainty head."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,16 +7,22 @@ import torch
 from monai.losses import DiceLoss
 from torch import Tensor, nn
 
-from uqseg.options import as_flag, one_of
+from uqseg.files import as_path
+from uqseg.options import as_flag, check, one_of
+from uqseg.training.checkpoints import earlier_settings
 
 from .heads import VarianceHead
 from .unet import UNet
 
 LOSSES = ("ce", "weighted_ce", "dice", "foreground_dice", "dice_ce", "foreground_dice_ce")
+DEFAULT_LOSS = "patch_dice_ce"
+_PATCH_SMOOTHING = 20  # Pixels, so that a patch without fluid has a Dice that falls with each false one.
 
 
 class FluidLoss(nn.Module):
     """Cross-entropy, the batch's soft Dice loss, or their sum, of logits against a label (batch, 1, ...).
+
+    `patch_dice_ce` takes each patch's own Dice, in which small cysts count as much as large ones.
 
     Args:
         class_voxels: the training set's pixels of each class, whose inverses are the weights of `weighted_ce`.
@@ -26,6 +32,9 @@ class FluidLoss(nn.Module):
         super().__init__()
         self.name = name
         self.dice = DiceLoss(include_background="foreground" not in name, to_onehot_y=True, softmax=True, batch=True)
+        if name == DEFAULT_LOSS:
+            smoothing: Any = dict.fromkeys(("smooth_nr", "smooth_dr"), _PATCH_SMOOTHING)
+            self.dice = DiceLoss(include_background=False, to_onehot_y=True, softmax=True, **smoothing)
         weights = [1 / count if count else 0.0 for count in class_voxels]
         self.weights = torch.tensor(weights) / sum(weights) if name == "weighted_ce" else None
 
@@ -53,12 +62,22 @@ class HeadLoss(nn.Module):
         return self._loss(self.segmentation_loss, logits, rest, label)
 
 
+def default_loss(model_dir: Any, resume: Any) -> str:
+    """A run that is resumed keeps the loss that it began with."""
+    check(flag={"resume": resume})
+    earlier = earlier_settings(as_path(model_dir)) if as_flag(resume) else None
+    if earlier is None:
+        return DEFAULT_LOSS
+    name = earlier.get("loss", "foreground_dice_ce")  # The default of the versions whose checkpoints do not say
+    return name if name in LOSSES else DEFAULT_LOSS
+
+
 def check_loss(loss: Any) -> None:
     if not callable(loss):
-        one_of("loss", loss, LOSSES)
+        one_of("loss", loss, (DEFAULT_LOSS, *LOSSES))
 
 
 def training_loss(loss: Any, network: UNet, class_voxels: Sequence[int], attenuate: Any = False) -> nn.Module:
-    """`loss` is one of `LOSSES`, or a module that takes logits and a label."""
+    """`loss` is a name, or a module that takes logits and a label."""
     segmentation_loss = loss if callable(loss) else FluidLoss(loss, class_voxels)
     return HeadLoss(segmentation_loss, network, as_flag(attenuate)) if network.learned_map else segmentation_loss

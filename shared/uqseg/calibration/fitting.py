@@ -12,7 +12,7 @@ from torch import nn
 
 from ..console import counted, log, progress
 from ..data.cases import Case, as_items
-from ..errors import UqsegError
+from ..errors import UnknownKindError, UqsegError
 from ..evaluator import ScanLoader
 from ..files import check_writable
 from ..model import Model
@@ -94,6 +94,8 @@ class Fitter:
                 known += [self._described(item)] if item["case"].split == "val" else []
                 del estimate
                 release_memory()
+        if not items:
+            raise UqsegError("No validation scan is of a kind that the model was trained on. Add one.")
         self.calibration.fit = Fit(conditions, fit_scaling(voxels, keep_dice=conditions["calibrated_mask"]))
         tuning = self._tune(items, spool)
 
@@ -109,14 +111,17 @@ class Fitter:
         training = training[:: -(-len(training) // _MOST_TRAINING_SCANS) or 1]
         known += [self._described(item) for _, item in self._read(training, "Describing training scans")]
 
-        folded = [case for case, item in zip(tuning, items, strict=True) if item["case"].split == "train"]
+        val, folded = (
+            [case for case, item in zip(tuning, items, strict=True) if item["case"].split == split]
+            for split in ("val", "train")
+        )
+        steps = {"val": val, "calibration": held, "folds": folded}
         return replace(
             self.calibration.fit,
             quality=Quality.fit(tuning),
             intervals=Intervals.fit(tuning, held, folded),
             novelty=Novelty.fit(known, described),
-            patients={split: patients.count(split) for split in ("val", "calibration")}
-            | {"folds": len({case.patient for case in folded})},
+            patients={step: len({case.patient for case in cases}) for step, cases in steps.items()},
         )
 
     def _held_out_sets(self, patients: Patients) -> Iterator[tuple[nn.Module, list[Item]]]:
@@ -145,9 +150,12 @@ class Fitter:
             return
         loader = ScanLoader(Dataset(list(items), self.preprocessing))
         for source, item in zip(items, progress(loader, title=title, unit="scan", leave=False), strict=True):
-            if "error" in item:
+            if item.get("error_type") is UnknownKindError:  # Prediction refuses such scans, so nothing rests on them.
+                log.warning(f"Calibrating without one scan: {item['error']}")
+            elif "error" in item:
                 raise UqsegError(item["error"])
-            yield source, item
+            else:
+                yield source, item
 
     def _described(self, item: Item) -> tuple[str, np.ndarray]:
         return item["case"].person, self.calibration.describe(item["image"], self.network)

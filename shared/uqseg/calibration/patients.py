@@ -61,9 +61,6 @@ class Patients:
     def of(self, split: str) -> list[Case]:
         return [case for case in self.cases if case.split == split]
 
-    def count(self, split: str) -> int:
-        return len({case.person for case in self.of(split)})
-
     def items(self, split: str) -> list[dict[str, Any]]:
         """Reading refuses one that is a copy, in another format, of a scan that an earlier step used."""
         earlier = {"val": ["train"], "calibration": SEEN}.get(split, ())

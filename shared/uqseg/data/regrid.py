@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +13,7 @@ from torch.nn.functional import interpolate
 from .classes import values_in
 
 _VOXELS_AT_ONCE = 1 << 21
+_BLOCK = 32
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Regrid:
         return [self.turned_shape[axis] - 1 - at if axis in self.mirrored else at for axis, at in enumerate(turned)]
 
     def image_to_network(self, voxels: np.ndarray) -> Tensor:
-        return resize(torch.from_numpy(np.array(self.turn(voxels), np.float32, order="C")), self.network_shape)
+        return resize(torch.from_numpy(in_c_order(self.turn(voxels), np.float32)), self.network_shape)
 
     def label_to_network(self, label: np.ndarray) -> np.ndarray:
         if self.turned_shape == self.network_shape:
@@ -71,6 +74,17 @@ class Regrid:
             if part[0].min() <= 0.5:
                 slab.copy_(most_probable(resize(channel, slab.shape) for channel in part))
         return self.turn_back(winners.cpu().numpy())
+
+
+def in_c_order(volume: np.ndarray, dtype: Any = None) -> np.ndarray:
+    """A copy of a 3D array. In blocks that fit the cache, a transposed one takes a fraction of the time."""
+    if abs(volume.strides[2]) == volume.itemsize:
+        return np.array(volume, dtype, order="C")
+    copy = np.empty(volume.shape, dtype or volume.dtype)
+    for corner in product(*(range(0, side, _BLOCK) for side in volume.shape)):
+        block = tuple(slice(start, start + _BLOCK) for start in corner)
+        copy[block] = volume[block].copy("K")
+    return copy
 
 
 def resize(volume: Tensor, shape: Sequence[int]) -> Tensor:

@@ -1,6 +1,7 @@
 """The files in one case's output folder."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -59,14 +60,14 @@ def write_case_files(
     grid, note = output["scan"].grid, SIMULATED_NOTE if model.simulated else ""
     volumes = {"segmentation.nii.gz": model.classes.to_values(output["pred"])}
     volumes |= {_MAP_FILES[name]: values.astype(np.float32, copy=False) for name, values in output["maps"].items()}
-    for name, voxels in volumes.items():
-        write_nifti(folder / name, voxels, grid, note=note)
-    if "probabilities" in output:
-        write_nifti(folder / "probabilities.nii.gz", output["probabilities"], grid, note=note)
-    if dicom:
-        parts = output["scan"], output["pred"], output["maps"]["entropy"], model.classes.names
-        summary = {**summary, "dicom": write_dicom_files(folder, *parts, note or "Research use only")}
-
-    write_case_page(folder / "report.html", output, summary, views, slicer)
+    volumes |= {"probabilities.nii.gz": output["probabilities"]} if "probabilities" in output else {}
+    with ThreadPoolExecutor(1) as pool:
+        jobs = [pool.submit(write_nifti, folder / name, voxels, grid, note=note) for name, voxels in volumes.items()]
+        if dicom:
+            parts = output["scan"], output["pred"], output["maps"]["entropy"], model.classes.names
+            summary = {**summary, "dicom": write_dicom_files(folder, *parts, note or "Research use only")}
+        write_case_page(folder / "report.html", output, summary, views, slicer)
+        for job in jobs:
+            job.result()
     write_json(folder / "summary.json", summary)
     return dict(summary)

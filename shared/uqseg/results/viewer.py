@@ -5,6 +5,7 @@ import io
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,14 @@ from matplotlib.colors import to_rgb
 from PIL import Image
 
 from ..data.classes import UNLABELLED
-from ..data.regrid import Regrid
+from ..data.regrid import Regrid, in_c_order
+from ..runtime import ahead, few_threads
 from .pictures import ERROR_COLOURS, HEAT, NO_LABEL, class_colour, error_regions, shown_reference
 
 _LONGEST_SIDE = 768
 _HEAT_LEVELS = 16
-_PROBES = 5
+_PROBES = 3
+_SLAB = 16
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ class Viewer:
     @property
     def fullest(self) -> int:
         """The slice that holds most of the mask, or the central one."""
-        sizes = self._mask.astype(bool).sum((1, 2))
+        sizes = np.count_nonzero(self._mask, axis=(1, 2))
         return int(sizes.argmax()) if sizes.any() else len(sizes) // 2
 
     def place(self, voxel: list[int]) -> list[float]:
@@ -85,34 +88,42 @@ class Viewer:
     def slices(self, budget: int) -> list[dict[str, str]]:
         """Each slice's pictures as data URLs, at the finest size at which all take at most `budget` characters."""
         count, side = len(self._grey), float(min(max(self._grey.shape[1:]), _LONGEST_SIDE))
-        probes = np.unique(np.linspace(0, count - 1, _PROBES).astype(int))
         while side >= 8:
-            made = {index: self._slice(index, round(side)) for index in probes}
-            if (size := _size(made.values()) * count / len(made)) <= budget:
-                slices = [made.get(index) or self._slice(index, round(side)) for index in range(count)]
+            size = 0.0
+            if count > 4 * _PROBES:
+                probes = np.linspace(0, count - 1, 2 * _PROBES + 1).astype(int)[1::2]
+                size = _size(self._slab(index, 1, round(side))[0] for index in probes) * count / _PROBES
+            if size <= budget:
+                slabs = ahead(partial(self._slab, count=_SLAB, side=round(side)), range(0, count, _SLAB), few_threads())
+                slices = [urls for slab in slabs for urls in slab]
                 if (size := _size(slices)) <= budget:
                     return slices
             side *= 0.93 * math.sqrt(max(budget, 0) / size)
         return []
 
-    def _slice(self, index: int, side: int) -> dict[str, str]:
+    def _slab(self, start: int, count: int, side: int) -> list[dict[str, str]]:
+        volumes = (self._grey, self._mask, self._entropy, self._reference)
+        parts = [in_c_order(volume[start : start + count]) for volume in volumes if volume is not None]
+        return [self._slice(side, *planes) for planes in zip(*parts, strict=True)]
+
+    def _slice(
+        self, side: int, voxels: np.ndarray, mask: np.ndarray, entropy: np.ndarray, reference: Any = None
+    ) -> dict[str, str]:
         low, high = self._window
-        grey = (self._grey[index].astype(np.float32) - np.float32(low)) * np.float32(255 / (high - low))
+        grey = (voxels.astype(np.float32) - np.float32(low)) * np.float32(255 / (high - low))
         picture = Image.fromarray(grey.clip(0, 255).astype(np.uint8))
         size = min(picture.width, side), min(picture.height, side)
         urls = {"scan": _url(picture.resize(size, Image.Resampling.BOX), "JPEG", quality=75)}
-        mask = np.ascontiguousarray(self._mask[index])
-        heat = (np.minimum(self._entropy[index], 1) * (_HEAT_LEVELS - 1) + 0.5).astype(np.uint8)
+        heat = (np.minimum(entropy, 1) * (_HEAT_LEVELS - 1) + 0.5).astype(np.uint8)
         overlays = {"mask": (mask, self._mask_palette), "uncertainty": (heat, _HEAT_PALETTE)}
-        if self._reference is not None:
-            reference = self._reference[index]
+        if reference is not None:
             kinds = [*error_regions(mask, reference), reference == UNLABELLED]
             overlays["errors"] = np.select(kinds, np.arange(1, 5, dtype=np.uint8), np.uint8(0)), _ERROR_PALETTE
         for name, (values, palette) in overlays.items():
             if values.any():
                 overlay = Image.fromarray(_shrunk(values, size))
                 overlay.putpalette(palette, "RGBA")
-                urls[name] = _url(overlay, "PNG", compress_level=2)
+                urls[name] = _url(overlay, "PNG", compress_level=1)
         return urls
 
 

@@ -10,8 +10,8 @@ from ignite.engine import Events
 from .. import parallel
 from ..console import log
 from ..errors import UqsegError
-from ..files import digest, remove_drafts, replacing
-from ..model import read_tensors
+from ..files import digest, read_json, remove_drafts, replacing
+from ..model import RECORD, read_tensors
 
 CHECKPOINT_VERSION = 1
 _FIX = "Delete it, or leave out --resume, to start again."
@@ -24,6 +24,16 @@ def _saved_runs(model_dir: Path) -> list[Path]:
 def discard_checkpoints(model_dir: Path) -> None:
     for path in _saved_runs(model_dir):
         path.unlink()
+
+
+def earlier_settings(model_dir: Path) -> dict[str, Any] | None:
+    """Those of the latest broken run in a folder, or else of its model."""
+    if runs := _saved_runs(model_dir):
+        return _read(runs[-1]).get("settings", {})
+    try:
+        return read_json(model_dir / RECORD)["provenance"]["settings"]
+    except (UqsegError, KeyError, TypeError):
+        return None
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -43,9 +53,18 @@ class Checkpoints:
     Args:
         identity: by name, a hash of each thing that a run must share with the one that it continues.
         parts: whatever has a `state_dict` and a `load_state_dict`, besides the trainer's scaler.
+        settings: those that are names are noted, for `earlier_settings`.
     """
 
-    def __init__(self, model_dir: Path, trainer: Any, identity: Mapping[str, str], parts: Sequence[Any]) -> None:
+    def __init__(
+        self,
+        model_dir: Path,
+        trainer: Any,
+        identity: Mapping[str, str],
+        parts: Sequence[Any],
+        settings: Mapping[str, Any],
+    ) -> None:
+        self.settings = {name: value for name, value in settings.items() if isinstance(value, str)}
         self.model_dir = model_dir
         self.path = model_dir / "checkpoints" / f"resume_{digest(identity)[:12]}.pt"
         self.trainer = trainer
@@ -113,6 +132,7 @@ class Checkpoints:
         content = {
             "format_version": CHECKPOINT_VERSION,
             "identity": self.identity,
+            "settings": self.settings,
             "member": state.member,
             "epoch": state.epoch,
             "parts": [part.state_dict() for part in self.parts],

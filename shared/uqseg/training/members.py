@@ -52,7 +52,7 @@ def train_members(trainer: Any, handlers: Sequence[Any], seed: int, resume: Any 
     finished = saver.take_finished(training, list(filter(None, inferers)), even_alone=as_flag(resume))
     identity = saver.identity | {"processes": digest(parallel.size())} | {k: digest(v) for k, v in training.items()}
     stateful = [network, *parts, *(handler for handler in handlers if hasattr(handler, "state_dict"))]
-    checkpoints = Checkpoints(saver.folder, trainer, identity, stateful)
+    checkpoints = Checkpoints(saver.folder, trainer, identity, stateful, saver.settings)
     checkpoints.open(finished, resume=as_flag(resume))
     if finished:
         log.info(f"{len(finished)} of {saver.recipe.members} members are already trained.")
