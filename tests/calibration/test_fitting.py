@@ -181,15 +181,27 @@ def test_folds_must_be_trained_as_the_model_was(oct_model, tmp_path):
     assert trained.calibrate(folds=2, preset=str(tmp_path / "mine.yaml"))["patients"]["folds"]
 
 
-def test_folds_need_the_training_scans_and_never_run_what_a_record_holds(own, tmp_path):
+def test_folds_need_the_training_scans_and_enough_patients(own, tmp_path):
     with pytest.raises(UqsegError, match="the data lack its TRAIN"):
         own.calibrate(listed(tmp_path, rows_of(own.data, own, "val")), folds=2)
     with pytest.raises(UqsegError, match="can be held out"):
         own.calibrate(folds=50)
+
+
+@pytest.mark.parametrize(
+    ("part", "key", "value"),
+    [
+        ("options", "seed", "$1 + 1"),
+        ("options", "logging_file", "x.conf"),
+        ("hashes", "loss", "$1"),
+        ("options", "_x_", 1),
+    ],
+)
+def test_folds_take_nothing_but_options_values_from_a_record(own, part, key, value):
     record = read_json(own.folder / "model.json")
-    record["provenance"]["recipe"]["options"]["seed"] = "$1 + 1"
+    record["provenance"]["recipe"][part][key] = value
     write_json(own.folder / "model.json", record)
-    with pytest.raises(UqsegError, match="config syntax"):
+    with pytest.raises(UqsegError, match=r"config syntax|Unknown option"):
         own.calibrate(folds=2)
 
 

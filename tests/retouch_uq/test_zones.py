@@ -49,3 +49,8 @@ def test_a_given_fovea_moves_the_circles(given):
 def test_a_fovea_that_cannot_be_is_refused(column, message):
     with pytest.raises(UqsegError, match=message):
         zones(np.zeros((60, 4, 30), np.uint8), column=column)
+
+
+@pytest.mark.parametrize("column", ["NA", "nan", " "])
+def test_a_missing_value_means_the_scans_centre(column):
+    assert zones(np.zeros((60, 4, 30), np.uint8), column=column)["around"] == "scan centre"

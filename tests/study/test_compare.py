@@ -13,6 +13,7 @@ from uqseg.workflows import run_workflow
 
 SIZES = {key: value for key, value in TINY[OCT].items() if key != "calibrate"}
 OCT_STUDY = SIZES | {"epochs": 1, "steps_per_epoch": 25, "members": 3, "samples": 4, "test_share": 0.3}
+OCT_STUDY["loss"] = "foreground_dice_ce"
 QUICK = {"method": "baseline,tta", "samples": 2}
 
 

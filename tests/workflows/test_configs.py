@@ -35,7 +35,7 @@ def test_monai_finds_every_standard_property(model, name, kind):
 @pytest.mark.parametrize("name", ["train", "inference", "compare"])
 def test_every_option_is_checked_and_documented(bundle, name):
     checks = str([value for key, value in config(bundle, name).items() if key.startswith("check_")])
-    checked_where_used = {"device", "method", "split", "backbone"}
+    checked_where_used = {"bundle_root", "device", "method", "split", "backbone"}
     assert set(options_of(bundle, name)) - checked_where_used == set(re.findall(r"@(\w+)", checks)) - checked_where_used
     documented = (ROOT / "docs" / "options.md").read_text()
     assert [key for key in options_of(bundle, name) if f"`{key}`" not in documented] == []

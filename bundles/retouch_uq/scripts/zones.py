@@ -15,7 +15,7 @@ from uqseg.errors import UqsegError
 def as_fovea(value: Any, source: str = "--fovea") -> tuple[float, float] | None:
     """An A-scan and a B-scan, given as two numbers or as text."""
     text = " ".join(map(str, value)) if isinstance(value, list | tuple) else str(value or "").strip("[]() ")
-    if text in ("", "none"):
+    if text.lower() in ("", "none", "na", "n/a", "nan"):
         return None
     if not (match := re.fullmatch(r"(\d+(?:\.\d+)?)[\s,;]+(\d+(?:\.\d+)?)", text)):
         raise UqsegError(f"{source} is {value!r}, but must be an A-scan and a B-scan, counted from 0, such as 256,24.")

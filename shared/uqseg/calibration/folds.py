@@ -1,10 +1,11 @@
 """Models that are trained like a saved one but each without some of its patients, who are then held out."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..configs import is_literal, presets_of
+from ..configs import config_files, is_literal, presets_of, refuse_unknown
 from ..console import log
 from ..data.cases import Case
 from ..data.splits import interleaved
@@ -55,8 +56,10 @@ class Folds:
         options = recipe["options"] | {f"prepare#{name}": value for name, value in model.preprocessing.items()}
         options["steps_per_epoch"], options["epochs"] = (model.provenance[key] for key in ("steps_per_epoch", "epochs"))
         # A model's folder may come from anyone, and MONAI would run config syntax.
-        if not is_literal(options) or not all(name.isidentifier() for name in recipe["options"]):
+        names = [*recipe["options"], *model.preprocessing]
+        if not is_literal([options, recipe]) or not all(re.fullmatch(r"[a-z]\w*", name) for name in names):
             raise UqsegError(f"The record in {model.folder} holds config syntax, where training writes only values.")
+        refuse_unknown(options, config_files(self.root, "train"))
         presets = [path for name in recipe["presets"] if (path := presets_of(self.root).get(name))]
         fixed = {
             "keep_given_splits": True,

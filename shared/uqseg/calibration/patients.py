@@ -83,6 +83,7 @@ class Patients:
                 for split, entries in added.items()
             }
             write_json(self.splits_file, record)
+            log.info(f"Calibration took {counted(len(taken), 'new scan')}, which evaluation will leave out of test.")
 
 
 def _refuse_namesake(case: Case, split: str) -> None:
