@@ -26,7 +26,7 @@ def test_a_calibrated_run_reports_the_same_in_the_summary_the_table_and_the_page
     assert float(row["estimated_dice"]) == summary["estimated_dice"]
     assert f"Estimated Dice {summary['estimated_dice']:.2f}" in page and "90% interval" in page
     assert row["review_reason"] == summary["review"]["reason"] and row["review_reason"] in page
-    assert "not a medical device" in page
+    assert "not a medical device" in page and summary["calibration"]["simulated"]
 
 
 def test_an_uncalibrated_model_says_so_and_shows_no_decisions(model, tmp_path):

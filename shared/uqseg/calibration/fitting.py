@@ -122,6 +122,7 @@ class Fitter:
             intervals=Intervals.fit(tuning, held, folded),
             novelty=Novelty.fit(known, described),
             patients={step: len({case.patient for case in cases}) for step, cases in steps.items()},
+            simulated=any(case.simulated for case in (*tuning, *held)),
         )
 
     def _held_out_sets(self, patients: Patients) -> Iterator[tuple[nn.Module, list[Item]]]:

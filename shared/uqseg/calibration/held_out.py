@@ -26,6 +26,7 @@ class HeldOut:
     dice: float
     kind: str = "volumes"
     whole: bool = True
+    simulated: bool = False
 
     @classmethod
     def of(cls, output: Mapping[str, Any], patient: str) -> "HeldOut":
@@ -35,7 +36,8 @@ class HeldOut:
         true = [scores["reference_amount"] / scan_amount(grid) for scores in metrics["classes"].values()]
         wrongly_found = any(scores["false_positive_amount"] for scores in metrics["classes"].values())
         dice = float(not wrongly_found) if metrics["dice"] is None else metrics["dice"]
-        return cls(patient, output["doubt"], found, true, dice, amount_kind(grid), "labelled_share" not in output)
+        whole, simulated = "labelled_share" not in output, output["scan"].simulated
+        return cls(patient, output["doubt"], found, true, dice, amount_kind(grid), whole, simulated)
 
 
 def scan_amount(grid: Grid) -> float:

@@ -49,6 +49,7 @@ class Judged(Transform):
                 **({} if fit.variance_threshold is None else {"variance_threshold": fit.variance_threshold}),
                 "mask_follows": fit.conditions["calibrated_mask"],
                 "patients": fit.patients,
+                "simulated": fit.simulated,
             },
             "intervals": {
                 name: self._interval(fit.intervals, data, index, amount, unfamiliar)

@@ -24,6 +24,7 @@ class Fit:
     Attributes:
         variance_threshold: the one that gave the best Dice, where the bundle corrects by variance.
         patients: how many each step had.
+        simulated: some of their scans were.
     """
 
     conditions: dict[str, Any]
@@ -33,6 +34,7 @@ class Fit:
     intervals: Intervals | None = None
     novelty: Novelty | None = None
     patients: dict[str, int] = field(default_factory=dict)
+    simulated: bool = False
 
 
 def read_fits(folder: Path) -> list[Fit]:
