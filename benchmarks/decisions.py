@@ -16,6 +16,7 @@ from uqseg.calibration.scaling import fit_scaling
 from uqseg.calibration.spool import labelled_voxels
 from uqseg.results.regions import Regionsd
 from uqseg.results.viewer import Viewer
+from uqseg.sampling.accumulator import entropy
 
 from .bench import Bench, size_in
 from .held_out import Evaluation
@@ -47,7 +48,8 @@ def _steps(bundle: str, cases: Path, model: Path) -> dict[str, tuple[float, floa
     logits, label = estimate.probabilities.clamp_min(1e-7).log(), item["regrid"].label_to_network(item["label"])
     describing, _ = _timed(calibration.describe, item["image"], network)
     finding, near = _timed(Near.of, estimate, calibration.reach)
-    scaling, _ = _timed(lambda: near.write(near.scaled(calibration.fit.scaling), estimate))
+
+    scaling, _ = _timed(lambda: entropy(near.scaled(calibration.fit.scaling)))
     fitting, _ = _timed(lambda: fit_scaling([labelled_voxels(item, near, item["label"])], keep_dice=True))
 
     output, seconds = item | {"pred": estimate}, {}

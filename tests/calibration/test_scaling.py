@@ -1,3 +1,6 @@
+from functools import reduce
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -5,12 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from uqseg.calibration.doubt import Doubt
+from uqseg.calibration import scaled
+from uqseg.calibration.doubt import DoubtSums
 from uqseg.calibration.near import Near
+from uqseg.calibration.record import Fit
 from uqseg.calibration.scaling import Scaling, Voxels, fit_scaling
 from uqseg.calibration.spool import put_aside, take_up
 from uqseg.calibration.threshold import NO_CORRECTION, best_threshold, dice_by_threshold
 from uqseg.data.masks import dilated
+from uqseg.data.regrid import Regrid
 from uqseg.sampling.accumulator import entropy
 from uqseg.sampling.estimate import Estimate
 
@@ -56,13 +62,14 @@ def test_dilation_is_a_maximum_filter(shape, reach):
     assert np.array_equal(dilated(torch.from_numpy(mask), reach), expected)
 
 
-def test_scaling_fades_out_and_leaves_the_far_background_alone_however_often_it_is_written():
+def test_scaling_fades_out_and_leaves_the_far_background_alone_however_often_it_runs(monkeypatch):
     foreground = torch.full((1, 1, 20), 0.1)
     foreground[..., 0] = 0.5
     estimate = estimate_of(foreground)
-    for _ in range(2):
-        near = Near.of(estimate, [0, 0, 3])
-        near.write(near.scaled(Scaling(1, [np.log(9)])), estimate)
+    monkeypatch.setattr(scaled, "_VOXELS_AT_ONCE", 3)
+    step = scaled.ScaledToScanGridd(SimpleNamespace(fit=Fit({}, Scaling(1, [np.log(9)])), reach=[0, 0, 3]))
+    data = {"pred": estimate, "regrid": Regrid((0, 1, 2), (), (1, 1, 20), (1, 1, 20))}
+    assert step(data)["doubt"] == step(data)["doubt"]
     assert estimate.probabilities[1, 0, 0].tolist() == pytest.approx([0.9, 0.5, 0.5, 0.5, 0.4, 0.3, 0.2] + [0.1] * 13)
     assert estimate.maps["entropy"][0, 0, 1] == pytest.approx(1)
 
@@ -74,13 +81,14 @@ def test_an_estimate_that_waited_on_disk_gives_the_same_mask(tmp_path):
     put_aside(tmp_path / "a", estimate, near)
     again = take_up(tmp_path / "a", (4, 30, 30))
     for one in (estimate, again):
-        Near.of(one, [0, 1, 1]).write(near.scaled(Scaling(2, [0.7])), one)
+        own = Near.of(one, [0, 1, 1])
+        own.write(own.scaled(Scaling(2, [0.7])), one)
     assert len(near.voxels) < 3600 and torch.equal(again.probabilities.argmax(0), estimate.probabilities.argmax(0))
 
 
 def test_doubt():
     probabilities = torch.tensor([[0.2, 0.6, 0.9], [0.8, 0.4, 0.1], [0, 0, 0]])
-    doubt = Doubt.of(probabilities, probabilities, 10, 0.3)
+    doubt = reduce(lambda sums, part: sums.plus(part, part), probabilities.split(2, 1), DoubtSums(2)).doubt(10, 0.3)
     assert doubt.spreads == pytest.approx([(0.16 + 0.24 + 0.09) / 10, 0])
     assert (doubt.expected_dice, doubt.highest) == pytest.approx((1.6 / 2.3, 0.8))
 

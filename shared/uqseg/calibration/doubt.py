@@ -1,7 +1,10 @@
 """The few numbers of a case from which its intervals and its estimated Dice come."""
 
+from copy import copy
 from dataclasses import dataclass
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from ..data.regrid import most_probable
@@ -23,13 +26,26 @@ class Doubt:
     highest: float
     score: float
 
-    @classmethod
-    def of(cls, probabilities: Tensor, masked_by: Tensor, scan_voxels: int, score: float) -> "Doubt":
-        """Both tensors are (classes, voxels). The mask is the most probable class of the second."""
-        mask, dice = most_probable(masked_by), []
-        for channel, values in enumerate(probabilities[1:], 1):
-            if len(found := values[mask == channel]):
-                dice.append(2 * float(found.sum()) / (len(found) + float(values.sum())))
-        spreads = (probabilities[1:] * (1 - probabilities[1:])).sum(1) / scan_voxels
-        highest = 1 - float(probabilities[0].min()) if len(mask) else 0.0
-        return cls(spreads.tolist(), sum(dice) / len(dice) if dice else None, highest, score)
+
+class DoubtSums:
+    """Takes a case's voxels part by part."""
+
+    def __init__(self, classes: int) -> None:
+        self._sums = np.zeros((classes, 4))
+        self._highest = 0.0
+
+    def plus(self, probabilities: Tensor, masked_by: Tensor) -> "DoubtSums":
+        """Both are (channels, voxels). The mask is the most probable class of the second."""
+        mask, total = most_probable(masked_by), copy(self)
+        rows = [
+            torch.stack([(mask == channel).sum(), (p * (mask == channel)).sum(), p.sum(), (p * (1 - p)).sum()])
+            for channel, p in enumerate(probabilities[1:], 1)
+        ]
+        total._sums = self._sums + torch.stack(rows).cpu().numpy()
+        total._highest = max(self._highest, 1 - float(probabilities[0].min()) if len(mask) else 0)
+        return total
+
+    def doubt(self, scan_voxels: int, score: float) -> Doubt:
+        dice = [2 * overlap / (found + expected) for found, overlap, expected, _ in self._sums.tolist() if found]
+        spreads = (self._sums[:, 3] / scan_voxels).tolist()
+        return Doubt(spreads, sum(dice) / len(dice) if dice else None, self._highest, score)

@@ -15,13 +15,25 @@ _STRUCTURE = 0.25  # The foreground probability from which a voxel counts, so th
 _FADE_STEPS = 4
 
 
+def nearness(probabilities: Tensor, reach: Sequence[int]) -> Tensor:
+    """For each voxel, flat: highest within `reach` of a structure, and falling to 0 over as far again.
+
+    Further out the background is far surer than near an edge, and a temperature that suits the edge would fog it.
+    """
+    region = dilated(probabilities[0] <= 1 - _STRUCTURE, reach)
+    steps = region.view(torch.uint8).clone()
+    for _ in range(_FADE_STEPS - 1):
+        region = dilated(region, [-(-side // (_FADE_STEPS - 1)) for side in reach])
+        steps += region.view(torch.uint8)
+    return steps.flatten()
+
+
 @dataclass(frozen=True)
 class Near:
-    """Further out the background is far surer than near an edge, and a temperature that suits the edge would fog it.
-
+    """
     Attributes:
         voxels: flat indices on the network's grid.
-        weights: how much of the scaling each gets: 1 within reach of a structure, then fading over as far again.
+        weights: how much of the scaling each gets.
         raw: their probabilities before scaling, (classes, voxels).
     """
 
@@ -31,25 +43,23 @@ class Near:
 
     @classmethod
     def of(cls, estimate: Estimate, reach: Sequence[int]) -> "Near":
-        """The estimate keeps it, so that scaling it in place a second time starts from the same probabilities."""
-        if "near" not in estimate.notes:
-            region = dilated(estimate.probabilities[0] <= 1 - _STRUCTURE, reach)
-            steps = region.view(torch.uint8).clone()
-            for _ in range(_FADE_STEPS - 1):
-                region = dilated(region, [-(-side // (_FADE_STEPS - 1)) for side in reach])
-                steps += region.view(torch.uint8)
-            voxels = region.flatten().nonzero()[:, 0]
-            parts = voxels, steps.flatten()[voxels] / _FADE_STEPS, estimate.probabilities.flatten(1)[:, voxels]
-            estimate.notes["near"] = cls(*(part.cpu() for part in parts))
-        return estimate.notes["near"]
+        """All of them, on the CPU."""
+        near = cls.among(estimate, nearness(estimate.probabilities, reach))
+        return cls(near.voxels.cpu(), near.weights.cpu(), near.raw.cpu())
+
+    @classmethod
+    def among(cls, estimate: Estimate, steps: Tensor, start: int = 0) -> "Near":
+        """Those of a stretch of `nearness` that begins at `start`."""
+        steps = steps.to(estimate.probabilities.device)
+        voxels = steps.nonzero()[:, 0]
+        return cls(voxels + start, steps[voxels] / _FADE_STEPS, estimate.probabilities.flatten(1)[:, voxels + start])
 
     def scaled(self, scaling: Scaling) -> Tensor:
         return self.raw.lerp(scaling(self.raw), self.weights)
 
     def write(self, probabilities: Tensor, estimate: Estimate) -> None:
         """Set these voxels' probabilities, and the maps that follow from the probabilities alone."""
-        voxels, values = (part.to(estimate.probabilities.device) for part in (self.voxels, probabilities))
-        estimate.probabilities.view(len(values), -1)[:, voxels] = values
-        estimate.maps["entropy"].view(-1)[voxels] = entropy(values)
+        estimate.maps["entropy"].view(-1)[self.voxels] = entropy(probabilities)
         if "residual_probability" in estimate.maps:
-            estimate.maps["residual_probability"].view(-1)[voxels] = 1 - values.amax(0)
+            estimate.maps["residual_probability"].view(-1)[self.voxels] = 1 - probabilities.amax(0)
+        estimate.probabilities.view(len(probabilities), -1)[:, self.voxels] = probabilities

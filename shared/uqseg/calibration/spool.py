@@ -23,10 +23,11 @@ def take_up(path: Path, grid: Sequence[int]) -> Estimate:
     near = Near(**saved.pop("near"))
     probabilities, maps = torch.zeros(len(near.raw), *grid), {}
     probabilities[0] = 1
+    probabilities.view(len(near.raw), -1)[:, near.voxels] = near.raw
     for name, values in saved.pop("maps").items():
         maps[name] = torch.zeros(tuple(grid))
         maps[name].view(-1)[near.voxels] = values
-    return Estimate(probabilities, maps, notes={"near": near}, **saved)
+    return Estimate(probabilities, maps, **saved)
 
 
 def labelled_voxels(item: Mapping[str, Any], near: Near, channels: np.ndarray) -> Voxels:
