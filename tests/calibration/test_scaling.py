@@ -93,6 +93,11 @@ def test_doubt():
     assert (doubt.expected_dice, doubt.highest) == pytest.approx((1.6 / 2.3, 0.8))
 
 
+def test_a_speck_of_another_class_hardly_lowers_the_expected_dice():
+    probabilities = torch.tensor([[0.0, 1, 0]] * 99 + [[0.45, 0, 0.55]] + [[0.6, 0, 0.4]] * 20).T
+    assert DoubtSums(2).plus(probabilities, probabilities).doubt(120, 0).expected_dice == pytest.approx(0.991, abs=1e-3)
+
+
 @pytest.mark.parametrize(("wrong_variance", "expected"), [(0.05, 10**-1.5), (0.02, NO_CORRECTION)])
 def test_the_variance_threshold_is_the_highest_that_removes_the_errors(wrong_variance, expected):
     case = {"pred": np.uint8([1, 1, 1, 0]), "reference": np.uint8([1, 1, 0, 0])}

@@ -16,7 +16,7 @@ class Doubt:
 
     Attributes:
         spreads: for each class, the sum of p (1 - p), as a share of the scan.
-        expected_dice: of the mask, if the probabilities are right: the mean over the classes in it, or None if empty.
+        expected_dice: of the mask, if the probabilities are right: its classes' mean by size, or None if empty.
         highest: the foreground's highest probability.
         score: the case's uncertainty score.
     """
@@ -46,6 +46,7 @@ class DoubtSums:
         return total
 
     def doubt(self, scan_voxels: int, score: float) -> Doubt:
-        dice = [2 * overlap / (found + expected) for found, overlap, expected, _ in self._sums.tolist() if found]
-        spreads = (self._sums[:, 3] / scan_voxels).tolist()
-        return Doubt(spreads, sum(dice) / len(dice) if dice else None, self._highest, score)
+        found, overlap, expected, spreads = self._sums.T
+        # A speck of a class is mostly false, and evaluation counts only the classes that the label holds.
+        dice = float(np.average(2 * overlap / np.maximum(found + expected, 1), weights=found)) if found.any() else None
+        return Doubt((spreads / scan_voxels).tolist(), dice, self._highest, score)
