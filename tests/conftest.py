@@ -23,7 +23,8 @@ def _trained(folder, bundle, **options):
 def oct_model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("oct")
     oct_scripts.simulate(folder / "data", scans=12, shape=(96, 96, 4), unlabelled=2)
-    return _trained(folder, OCT, epochs=3, steps_per_epoch=40)
+    # A loss by name, so that the weights that many tests rely on do not move with the default.
+    return _trained(folder, OCT, epochs=3, steps_per_epoch=40, loss="foreground_dice_ce")
 
 
 @pytest.fixture(scope="session")

@@ -23,8 +23,8 @@ def test_the_papers_network():
     assert rates == [0.2] * 4 + [0] + [0.2] * 4
 
 
-def test_the_loss_is_dice_without_background_plus_cross_entropy():
-    loss = FluidLoss(ConfigParser.load_config_file(ROOT / "bundles" / OCT / "configs" / "train.yaml")["loss"])
+def test_the_papers_loss_is_dice_without_background_plus_cross_entropy():
+    loss = FluidLoss(ConfigParser.load_config_file(ROOT / "bundles" / OCT / "configs" / "paper.yaml")["loss"])
     torch.manual_seed(0)
     logits, label = torch.randn(3, 4, 8, 8), torch.randint(4, (3, 1, 8, 8))
     p, y = logits.softmax(1), (label == torch.arange(4).view(4, 1, 1)).float()
