@@ -1,6 +1,5 @@
 """What calibration, the regions and the case page cost."""
 
-import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -20,7 +19,7 @@ from uqseg.sampling.accumulator import entropy
 
 from .bench import Bench, size_in
 from .held_out import Evaluation
-from .measure import apart
+from .measure import apart, timed
 from .rows import Row
 from .stock import MRA, OCT
 
@@ -35,34 +34,28 @@ def rows(bench: Bench) -> Iterator[Row]:
             yield Row(f"{step}, {bundle}, {size_in(cases)}", ours, reference, against=against)
 
 
-def _timed(work: Any, *arguments: Any) -> tuple[float, Any]:
-    started = time.perf_counter()
-    result = work(*arguments)
-    return time.perf_counter() - started, result
-
-
 def _steps(bundle: str, cases: Path, model: Path) -> dict[str, tuple[float, float, str]]:
     evaluation = Evaluation(bundle, str(cases), model_dir=model)
     (item,), calibration, network = evaluation.scans(), evaluation.calibration, evaluation.part("network")
-    sampling, (estimate,) = _timed(evaluation.part("inferer"), item["image"][None], network)
+    sampling, (estimate,) = timed(evaluation.part("inferer"), item["image"][None], network)
     logits, label = estimate.probabilities.clamp_min(1e-7).log(), item["regrid"].label_to_network(item["label"])
-    describing, _ = _timed(calibration.describe, item["image"], network)
-    finding, near = _timed(Near.of, estimate, calibration.reach)
+    describing, _ = timed(calibration.describe, item["image"], network)
+    finding, near = timed(Near.of, estimate, calibration.reach)
 
-    scaling, _ = _timed(lambda: entropy(near.scaled(calibration.fit.scaling)))
-    fitting, _ = _timed(lambda: fit_scaling([labelled_voxels(item, near, item["label"])], keep_dice=True))
+    scaling, _ = timed(lambda: entropy(near.scaled(calibration.fit.scaling)))
+    fitting, _ = timed(lambda: fit_scaling([labelled_voxels(item, near, item["label"])], keep_dice=True))
 
     output, seconds = item | {"pred": estimate}, {}
     for step in evaluation.steps[:-1]:
-        seconds[type(step)], output = _timed(step, output)
+        seconds[type(step)], output = timed(step, output)
     viewer = partial(Viewer, output, evaluation.part("handlers#0#slicer")(output))
-    paging, slices = _timed(lambda: viewer().slices(8_000_000))
+    paging, slices = timed(lambda: viewer().slices(8_000_000))
     added = describing + finding + scaling + seconds[Judged]
     return {
         "Applying a calibration": (added, sampling, "sampling the same scan"),
-        "Fitting the scaling": (finding + fitting, _timed(_fit_on_all, logits, label)[0], "L-BFGS on every voxel"),
-        "The table of regions": (seconds[Regionsd], _timed(_region_properties, output)[0], "scikit-image"),
-        "A page's slices": (paging, _timed(_plot, output)[0] * len(slices) / _RIVAL_SLICES, "Matplotlib, scaled up"),
+        "Fitting the scaling": (finding + fitting, timed(_fit_on_all, logits, label)[0], "L-BFGS on every voxel"),
+        "The table of regions": (seconds[Regionsd], timed(_region_properties, output)[0], "scikit-image"),
+        "A page's slices": (paging, timed(_plot, output)[0] * len(slices) / _RIVAL_SLICES, "Matplotlib, scaled up"),
     }
 
 

@@ -1,7 +1,6 @@
 """What surrounds the network: start-up, reading, writing, evaluation and reports."""
 
 import sys
-import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -19,6 +18,7 @@ from uqseg.results.pictures import data_url, draw
 from uqseg.workflows import open_workflow
 
 from .bench import Bench, size_in
+from .measure import timed
 from .rows import Row
 from .stock import MRA, OCT, preprocessing
 
@@ -50,12 +50,6 @@ def _python(code: str) -> None:
 
 def _steps(bundle: str, scan: Path, model: Path) -> dict[str, tuple[float, float]]:
     """Our seconds and the rival's for each step of one prediction."""
-
-    def timed(work: Any, *arguments: Any, **options: Any) -> tuple[float, Any]:
-        started = time.perf_counter()
-        result = work(*arguments, **options)
-        return time.perf_counter() - started, result
-
     stock_reading, _ = timed(preprocessing(open_model(model, bundle)), scan)
     process.tune()
     root = find_bundle(bundle)

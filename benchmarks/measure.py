@@ -53,6 +53,13 @@ class Command:
             runpy.run_module(self.module, run_name="__main__", alter_sys=True)
 
 
+def timed(work: Any, *arguments: Any, **options: Any) -> tuple[float, Any]:
+    """The seconds of one call in this process, and its result."""
+    started = time.perf_counter()
+    result = work(*arguments, **options)
+    return time.perf_counter() - started, result
+
+
 def apart(job: Job) -> Run:
     """Run a job in a new process, so that no heap, cache or setting carries over. Its output goes to BENCH_LOG."""
     with ProcessPoolExecutor(1, _PROCESSES) as pool:

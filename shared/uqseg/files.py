@@ -11,6 +11,7 @@ from enum import Enum
 from functools import partial
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from .errors import UqsegError
 
@@ -91,6 +92,14 @@ def _inert(cell: Any) -> Any:
 def digest(content: Any) -> str:
     """A hash of settings, by which a later run knows that it would repeat some work."""
     return hashlib.sha256(json.dumps(content, sort_keys=True, default=_settings_of).encode()).hexdigest()
+
+
+def digest_of_parts(parts: Any) -> str:
+    """A user's part whose settings cannot be told is never taken as unchanged."""
+    try:
+        return digest(parts)
+    except (TypeError, ValueError, RecursionError):
+        return uuid4().hex
 
 
 def _settings_of(part: Any) -> Any:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from typing import Any
-from uuid import uuid4
 
-from ..files import digest
+from ..files import digest_of_parts
 from ..network import weights_hash
 
 
@@ -39,7 +38,4 @@ def changes(fitted: Mapping[str, Any], present: Mapping[str, Any]) -> list[str]:
 
 
 def _hash(part: Any) -> str:
-    try:
-        return digest(part)[:16]
-    except (TypeError, ValueError, RecursionError):
-        return uuid4().hex  # A user's part whose settings cannot be told is never taken as unchanged.
+    return digest_of_parts(part)[:16]

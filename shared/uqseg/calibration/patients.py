@@ -52,8 +52,9 @@ class Patients:
                     f"The patients with {labelled[0].image} were all used for training or are kept for test. "
                     "Give the data that the model was trained with, or new labelled patients."
                 )
-            split_of |= dict.fromkeys(free[: max(len(free) // 3, 1)], "val")
-            log.info(f"No validation scan is here, so {counted(max(len(free) // 3, 1), 'patient')} will stand in.")
+            stand_ins = free[: max(len(free) // 3, 1)]
+            split_of |= dict.fromkeys(stand_ins, "val")
+            log.info(f"No validation scan is here, so {counted(len(stand_ins), 'patient')} will stand in.")
         self.cases = [replace(case, split=split_of[case.person]) for case in labelled]
         self.hashes = file_hashes(self.cases)
         check_copies(self.cases, self.hashes)
@@ -63,8 +64,8 @@ class Patients:
 
     def items(self, split: str) -> list[dict[str, Any]]:
         """Reading refuses one that is a copy, in another format, of a scan that an earlier step used."""
-        earlier = {"val": ["train"], "calibration": SEEN}.get(split, ())
-        return [item | {"trained_on": voxels_seen(self.record, earlier)} for item in as_items(self.of(split))]
+        seen = voxels_seen(self.record, {"val": ["train"], "calibration": SEEN}.get(split, ()))
+        return [item | {"trained_on": seen} for item in as_items(self.of(split))]
 
     def save(self) -> None:
         """Note the cases that calibration took, so that evaluation does not count them as test cases."""

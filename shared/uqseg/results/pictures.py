@@ -108,7 +108,8 @@ def draw(view: View, long_side: int = 560) -> dict[str, Image.Image]:
     return panels
 
 
-def data_url(picture: Image.Image) -> str:
+def data_url(picture: Image.Image, kind: str = "JPEG", **options: Any) -> str:
+    """Without options for Pillow, a JPEG that keeps thin coloured lines."""
     stream = io.BytesIO()
-    picture.save(stream, "JPEG", quality=88, subsampling=0)
-    return "data:image/jpeg;base64," + base64.b64encode(stream.getvalue()).decode()
+    picture.save(stream, kind, **options or {"quality": 88, "subsampling": 0})
+    return f"data:image/{kind.lower()};base64,{base64.b64encode(stream.getvalue()).decode()}"

@@ -1,7 +1,5 @@
 """A scan's slices and overlays as pictures, small enough for one page."""
 
-import base64
-import io
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -15,7 +13,7 @@ from PIL import Image
 from ..data.classes import UNLABELLED
 from ..data.regrid import Regrid, in_c_order
 from ..runtime import ahead, few_threads
-from .pictures import ERROR_COLOURS, HEAT, NO_LABEL, class_colour, error_regions, shown_reference
+from .pictures import ERROR_COLOURS, HEAT, NO_LABEL, class_colour, data_url, error_regions, shown_reference
 
 _LONGEST_SIDE = 768
 _HEAT_LEVELS = 16
@@ -113,7 +111,7 @@ class Viewer:
         grey = (voxels.astype(np.float32) - np.float32(low)) * np.float32(255 / (high - low))
         picture = Image.fromarray(grey.clip(0, 255).astype(np.uint8))
         size = min(picture.width, side), min(picture.height, side)
-        urls = {"scan": _url(picture.resize(size, Image.Resampling.BOX), "JPEG", quality=75)}
+        urls = {"scan": data_url(picture.resize(size, Image.Resampling.BOX), "JPEG", quality=75)}
         heat = (np.minimum(entropy, 1) * (_HEAT_LEVELS - 1) + 0.5).astype(np.uint8)
         overlays = {"mask": (mask, self._mask_palette), "uncertainty": (heat, _HEAT_PALETTE)}
         if reference is not None:
@@ -123,7 +121,7 @@ class Viewer:
             if values.any():
                 overlay = Image.fromarray(_shrunk(values, size))
                 overlay.putpalette(palette, "RGBA")
-                urls[name] = _url(overlay, "PNG", compress_level=1)
+                urls[name] = data_url(overlay, "PNG", compress_level=1)
         return urls
 
 
@@ -135,12 +133,6 @@ def _shrunk(values: np.ndarray, size: tuple[int, int]) -> np.ndarray:
             taps = (np.minimum(edges[:-1] + step, edges[1:] - 1) for step in range(np.diff(edges).max()))
             values = np.maximum.reduce([values.take(tap, axis) for tap in taps])
     return np.ascontiguousarray(values)
-
-
-def _url(picture: Image.Image, kind: str, **options: Any) -> str:
-    stream = io.BytesIO()
-    picture.save(stream, kind, **options)
-    return f"data:image/{kind.lower()};base64,{base64.b64encode(stream.getvalue()).decode()}"
 
 
 def _size(slices: Any) -> int:

@@ -6,7 +6,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from operator import itemgetter
 from typing import Any
-from uuid import uuid4
 
 from ignite.engine import Engine, Events
 
@@ -16,7 +15,7 @@ from ..data.cases import Case
 from ..data.fingerprints import of_case
 from ..data.preprocess import ReadLabeld
 from ..errors import UqsegError
-from ..files import as_path, digest
+from ..files import as_path, digest, digest_of_parts
 from ..model import Model
 from ..network import weights_hash
 from ..options import as_flag
@@ -97,11 +96,8 @@ class ResultWriter:
         self._labelled = any(isinstance(step, ReadLabeld) for step in steps[0])
         # Any of a machine's GPUs may take a case up.
         run = self.run | {"settings": self.run["settings"] | {"device": engine.state.device.type}}
-        try:
-            network = repr(engine.network), weights_hash(engine.network)
-            self._key = digest([run, self.model.classes, network, engine.inferer, steps, self.dicom])
-        except (TypeError, ValueError, RecursionError):
-            self._key = uuid4().hex  # A user's part whose settings cannot be told is never taken as unchanged.
+        network = repr(engine.network), weights_hash(engine.network)
+        self._key = digest_of_parts([run, self.model.classes, network, engine.inferer, steps, self.dicom])
         engine.loader.look_up = self._look_up
 
     def _look_up(self, item: Mapping[str, Any]) -> dict[str, Any]:
