@@ -64,6 +64,12 @@ def calibrated(request):
     return request.getfixturevalue(request.param)
 
 
+@pytest.fixture(scope="session", params=["oct_model", "mra_model"])
+def ensemble(request, tmp_path_factory):
+    model = request.getfixturevalue(request.param)
+    return model.train_again(tmp_path_factory.mktemp("ensemble"), method="ensemble", members=2, steps_per_epoch=40)
+
+
 @pytest.fixture(params=["oct_model", "mra_model"])
 def model(request):
     return request.getfixturevalue(request.param)

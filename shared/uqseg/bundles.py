@@ -4,16 +4,19 @@ import importlib.util
 import sys
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from .errors import UqsegError
 from .files import as_path, read_json
 
-_CHECKOUT = Path(__file__).resolve().parents[2] / "bundles"
+_INSTALLED = Path(__file__).resolve().with_name("_bundles")
+_HOME = _INSTALLED if _INSTALLED.is_dir() else _INSTALLED.parents[2] / "bundles"
+_IN_A_BUNDLE = {"model": "models", "out": "eval", "study": "eval/study"}
 _METADATA = Path("configs", "metadata.json")
 
 
 def known_bundles() -> dict[str, Path]:
-    return {path.parents[1].name: path.parents[1] for path in sorted(_CHECKOUT.glob(f"*/{_METADATA}"))}
+    return {path.parents[1].name: path.parents[1] for path in sorted(_HOME.glob(f"*/{_METADATA}"))}
 
 
 def find_bundle(name_or_path: str) -> Path:
@@ -25,6 +28,26 @@ def find_bundle(name_or_path: str) -> Path:
     return root
 
 
+def metadata_of(root: Path) -> dict[str, Any]:
+    return read_json(root / _METADATA)
+
+
+def name_of(root: Path) -> str:
+    """The name that the bundle's models bear, whatever its folder is called."""
+    return metadata_of(root).get("bundle", root.name)
+
+
+def run_folder(root: Path, kind: str) -> Path:
+    """Where the `uqseg` command keeps something of a bundle's."""
+    return as_path(Path("runs", root.name, kind))
+
+
+def default_folder(bundle_root: Any, kind: str) -> str:
+    """A config's default: inside the bundle, unless that is in site-packages."""
+    root = as_path(bundle_root)
+    return str(run_folder(root, kind) if root.resolve().parent == _INSTALLED else root / _IN_A_BUNDLE[kind])
+
+
 def bundle_root(name: str) -> str:
     """The folder of the running bundle, wherever it was copied to. MONAI puts it second on `sys.path`."""
     for entry in [*sys.path[1:], *sys.path[:1]]:
@@ -32,6 +55,12 @@ def bundle_root(name: str) -> str:
         if metadata.is_file() and read_json(metadata).get("bundle") == name:
             return str(Path(entry).resolve())
     return str(find_bundle(name))
+
+
+def activate_if_on_path(bundle_root: Any) -> None:
+    """For MONAI's tools that only build a network. They would take the `scripts` of the first bundle they saw."""
+    if (root := as_path(bundle_root).resolve()) in (Path(entry).resolve() for entry in sys.path):
+        activate(root)
 
 
 def activate(root: Path) -> ModuleType:
@@ -44,5 +73,9 @@ def activate(root: Path) -> ModuleType:
         for name in [name for name in sys.modules if name.partition(".")[0] == "scripts"]:
             del sys.modules[name]
         sys.modules["scripts"] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules["scripts"])
+        try:
+            spec.loader.exec_module(sys.modules["scripts"])
+        except BaseException:
+            del sys.modules["scripts"]
+            raise
     return sys.modules["scripts"]

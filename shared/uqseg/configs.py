@@ -12,13 +12,16 @@ from .options import check_names
 
 # The config id to run, MONAI's workflow type, and the configs.
 WORKFLOWS = {
-    "train": ("training", "train", ["train.yaml"]),
-    "predict": ("inference", "infer", ["inference.yaml"]),
-    "evaluate": ("evaluation", "infer", ["inference.yaml", "evaluate.yaml"]),
-    "calibrate": ("calibration", "infer", ["inference.yaml", "calibrate.yaml"]),
-    "check": ("checking", "train", ["train.yaml", "check.yaml"]),
-    "compare": ("comparison", "train", ["compare.yaml"]),
+    "train": ("training", "train", ["train"]),
+    "predict": ("inference", "infer", ["inference"]),
+    "evaluate": ("evaluation", "infer", ["inference", "evaluate"]),
+    "calibrate": ("calibration", "infer", ["inference", "calibrate"]),
+    "check": ("checking", "train", ["train", "check"]),
+    "convert": ("conversion", "train", ["train", "convert"]),
+    "compare": ("comparison", "train", ["compare"]),
 }
+# MONAI Label writes the second beside the configs, for training on several GPUs.
+_NO_PRESETS = {"metadata", "monailabel_train", *(name for *_, names in WORKFLOWS.values() for name in names)}
 
 
 @dataclass(frozen=True)
@@ -29,16 +32,26 @@ class Request:
     options: Mapping[str, Any]
 
 
+def configs_of(root: Path) -> dict[str, Path]:
+    """By name. A staged bundle's are JSON."""
+    return {path.stem: path for suffix in ("json", "yaml") for path in sorted(root.glob(f"configs/*.{suffix}"))}
+
+
 def config_files(root: Path, command: str) -> list[Path]:
-    return [root / "configs" / name for name in WORKFLOWS[command][2]]
+    configs, names = configs_of(root), WORKFLOWS[command][2]
+    if missing := [name for name in names if name not in configs]:
+        raise UqsegError(
+            f"{root} has no configs/{missing[0]}.yaml, which uqseg {command} needs. Copy the bundle again."
+        )
+    return [configs[name] for name in names]
 
 
 def is_overlay(path: Path) -> bool:
-    return all(path.name not in files for *_, files in WORKFLOWS.values())
+    return path.stem not in _NO_PRESETS
 
 
 def presets_of(root: Path) -> dict[str, Path]:
-    return {path.stem: path for path in sorted(root.glob("configs/*.yaml")) if is_overlay(path)}
+    return {name: path for name, path in configs_of(root).items() if is_overlay(path)}
 
 
 def is_literal(value: Any) -> bool:
@@ -79,7 +92,7 @@ def known_options(files: Sequence[Any]) -> set[str]:
 def refuse_unknown(names: Iterable[str], files: Sequence[Any], also: Iterable[str] = ()) -> None:
     """Refuse an option that would change nothing, which MONAI accepts in silence."""
     known, first = known_options(files), as_path(files[0])
-    if first.name in WORKFLOWS["compare"][2]:
+    if first.stem in WORKFLOWS["compare"][2]:
         for command in ("train", "evaluate"):
             known |= known_options([*config_files(first.parents[1], command), *files[1:]])
         known -= {"methods", "base_dir"}  # The comparison chooses these for each method.

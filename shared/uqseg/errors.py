@@ -1,6 +1,7 @@
 """The one exception that stands for bad input."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 from .privacy import masked
@@ -34,6 +35,17 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
 def user_error(error: BaseException | None) -> UqsegError | None:
     """Find our error beneath those that MONAI wraps around it."""
     return next((cause for cause in causes(error) if isinstance(cause, UqsegError)), None)
+
+
+@contextmanager
+def unwrapped() -> Iterator[None]:
+    """Raise our error in place of those that MONAI wraps around it."""
+    try:
+        yield
+    except RuntimeError as error:
+        if cause := user_error(error):
+            raise cause from None
+        raise
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

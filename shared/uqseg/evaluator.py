@@ -67,9 +67,12 @@ class _Predictions:
         return result
 
     def _postprocess(self, item: dict[str, Any]) -> dict[str, Any]:
-        work = self.evaluator.postprocessing
-        ways = lambda: work(item), lambda: work(item | {"pred": item["pred"].cpu()})
-        return attempt(item, lambda: first_that_fits(*ways))
+        return attempt(item, lambda: postprocessed(self.evaluator.postprocessing, item))
+
+
+def postprocessed(work: Callable[[dict[str, Any]], dict[str, Any]], item: dict[str, Any]) -> dict[str, Any]:
+    """On the CPU, if the GPU's memory is too small."""
+    return first_that_fits(lambda: work(item), lambda: work(item | {"pred": item["pred"].cpu()}))
 
 
 class ScanEvaluator(Evaluator):

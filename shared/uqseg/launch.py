@@ -25,8 +25,9 @@ def start(bundle_root: Any) -> None:
     if (options := _monai_options()) is not None:
         console.take_over()
         process.tune()
-        _check_monai_command(options)
     activate(as_path(bundle_root))
+    if options is not None:
+        _check_monai_command(options)
 
 
 def refuse_torchrun(work: str) -> None:

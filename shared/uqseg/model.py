@@ -19,6 +19,7 @@ from .network import Ensemble, Network
 FORMAT_VERSION = 3
 WEIGHTS, RECORD, SPLITS = "model.pt", "model.json", "splits.json"
 CALIBRATION, FOLDS = "calibration.json", "folds"
+MODEL_FILES = (WEIGHTS, RECORD, SPLITS, CALIBRATION)
 
 
 @dataclass(frozen=True)
@@ -128,16 +129,17 @@ def save_model(
         # Given a path, torch would store the draft's name, and equal weights would get different hashes.
         with draft.open("wb") as stream:
             torch.save({name: tensor.cpu().contiguous() for name, tensor in weights.items()}, stream)
-        previous = _set_aside(folder)
+        facts = {"simulated": simulated, "weights_sha256": sha256(draft)}
+        previous = set_aside(folder)
     if splits is not None:
         write_json(folder / SPLITS, splits)
-    facts = {"simulated": simulated, "weights_sha256": sha256(folder / WEIGHTS)}
     write_json(folder / RECORD, {"format_version": FORMAT_VERSION, **facts, **asdict(recipe), "provenance": provenance})
     return previous
 
 
-def _set_aside(folder: Path) -> Path | None:
-    earlier = [folder / name for name in (WEIGHTS, RECORD, SPLITS, CALIBRATION) if (folder / name).exists()]
+def set_aside(folder: Path) -> Path | None:
+    """Move a folder's model, if it has one, to a new folder under `previous/`."""
+    earlier = [folder / name for name in MODEL_FILES if (folder / name).exists()]
     if not earlier:
         return None
     (folder / "previous").mkdir(exist_ok=True)

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -73,7 +74,10 @@ class Ensemble(Network):
 
     def forward(self, image: Tensor) -> Tensor:
         logs = torch.stack([member(image).log_softmax(1) for member in self.members])
-        return logs.logsumexp(0) - math.log(len(logs))
+        return logs.logsumexp(0) - math.log(len(self.members))
+
+    def __prepare_scriptable__(self) -> nn.Module:
+        return deepcopy(self)  # torch would put the members' scriptable forms in their place.
 
 
 def weights_hash(network: nn.Module) -> str:

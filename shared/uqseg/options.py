@@ -46,6 +46,11 @@ def choose(option: str, name: Any, table: Mapping[str, Any]) -> Any:
     return table[one_of(option, name, table)]
 
 
+def as_it_is(part: Any) -> Any:
+    """Makes a component of a reference."""
+    return part
+
+
 def _whole(value: Any, least: int = 1) -> bool:
     return type(value) is int and least <= value < 2**32
 
@@ -71,6 +76,7 @@ _KINDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "two_or_more": (lambda v: _whole(v, 2), "a whole number of at least 2"),
     "count_or_auto": (lambda v: v == "auto" or _whole(v), "a whole number of at least 1, or auto"),
     "count_or_all": (lambda v: v == "all" or _whole(v, 2), "a whole number of at least 2, or all"),
+    "port": (lambda v: _whole(v) and v < 2**16, "a whole number from 1 to 65535"),
     "one_or_two": (lambda v: _whole(v) and v <= 2, "1 or 2"),
     "whole": (lambda v: _whole(v, 0), "a whole number of at least 0"),
     "number": (_number, "a number of at least 0, such as 0.5 or 1.0e-4"),

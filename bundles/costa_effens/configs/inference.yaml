@@ -1,8 +1,8 @@
 # Options. Set any of them with --KEY VALUE.
 bundle_root: {_target_: uqseg.bundles.bundle_root, name: costa_effens}
 dataset_dir: null
-model_dir: $str(@bundle_root) + '/models'
-output_dir: $str(@bundle_root) + '/eval'
+model_dir: {_target_: uqseg.bundles.default_folder, bundle_root: "@bundle_root", kind: model}
+output_dir: {_target_: uqseg.bundles.default_folder, bundle_root: "@bundle_root", kind: out}
 device: "$'cuda' if torch.cuda.is_available() else 'cpu'"
 amp: true
 distributed: auto # join the other processes of torchrun
@@ -68,9 +68,10 @@ check_options:
 check_window: {_target_: uqseg.options.check, size_3d: {window: "@window"}} # its default needs the model
 
 # Network
+own_scripts: {_target_: uqseg.bundles.activate_if_on_path, bundle_root: "@bundle_root"}
 runtime: {_target_: uqseg.runtime.Runtime, device: "@device", amp: "@amp", distributed: "@distributed"}
 model: {_target_: uqseg.model.open_model, model_dir: "@model_dir", bundle: costa_effens}
-network_class: {_target_: scripts.VesselEnsemble, _mode_: callable}
+network_class: {_target_: scripts.VesselEnsemble, _mode_: callable, _requires_: "@own_scripts"}
 network_def: $@model.load_network(@network_class)
 network: $@runtime.place(@network_def)
 calibration_in_use:
@@ -126,7 +127,7 @@ dataset:
   data:
     _target_: uqseg.data.split_record.select_items
     cases:
-      _target_: uqseg.data.discovery.find_cases
+      _target_: uqseg.data.discovery.find_if_given
       dataset_dir: "@dataset_dir"
       stack: "@stack"
       layout: {_target_: scripts.costa_cases, _mode_: callable}
@@ -152,6 +153,7 @@ postprocessing:
     - {_target_: uqseg.results.postprocess.Measured, classes: $@model.classes}
     - {_target_: uqseg.calibration.judged.Judged, calibration: "@calibration_in_use", level: "@level", risk: "@risk"}
     - {_target_: uqseg.results.regions.Regionsd, classes: $@model.classes, tubes: true}
+    - {_target_: uqseg.label.reply.Replyd, model: "@model"}
 handlers:
   - _target_: uqseg.results.writer.ResultWriter
     output_dir: "@output_dir"

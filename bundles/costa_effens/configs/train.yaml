@@ -1,7 +1,7 @@
 # Options. Set any of them with --KEY VALUE.
 bundle_root: {_target_: uqseg.bundles.bundle_root, name: costa_effens}
 dataset_dir: null
-model_dir: $str(@bundle_root) + '/models'
+model_dir: {_target_: uqseg.bundles.default_folder, bundle_root: "@bundle_root", kind: model}
 output_dir: "@model_dir" # takes TensorBoard's logs
 device: "$'cuda' if torch.cuda.is_available() else 'cpu'"
 amp: true
@@ -10,8 +10,9 @@ seed: 0
 resume: false # go on from the last checkpoint of the same run
 method: "$@init.method if @init else 'efficient_ensemble'"
 members: "$@init.members if @init else 3 if @method == 'ensemble' else 1"
-init_dir: null # a trained model to fine-tune
-calibrate: true # end by calibrating
+init_dir: # a trained model to fine-tune; none, except in MONAI Label
+  {_target_: uqseg.training.in_place.model_in_place, dataset_dir: "@dataset_dir", model_dir: "@model_dir"}
+calibrate: $@dataset_dir is not None # end by calibrating
 calibrate_with: {} # the options that prediction will have, such as {samples: 10}
 folds: 0 # for calibration, also hold the training patients out, in so many folds with a model each
 
@@ -38,11 +39,11 @@ submodels: "$@init.architecture['submodels'] if @init else 3 if @method == 'effi
 epochs: 150 # both stages; stage 2 is the last third
 stages: 2
 common_start: "$0 if @init_dir else 0.5" # the share of the epochs in which the sub-models are one network
-steps_per_epoch: 100
+steps_per_epoch: $@kept.get('steps_per_epoch', 100)
 val_interval: 5
 val_samples: 5
-batch_size: 4
-patch_size: [128, 128, 80]
+batch_size: $@kept.get('batch_size', 4)
+patch_size: $@kept.get('patch_size', [128, 128, 80])
 foreground_share: 0.6
 learning_rate: "$0.0025 if @init_dir else 0.01"
 weight_decay: 0.05
@@ -54,13 +55,13 @@ refresh_interval: 0 # epochs until that variance is made again; 0 is never
 
 check_options:
   _target_: uqseg.options.check
-  path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir", output_dir: "@output_dir"}
+  path: {model_dir: "@model_dir", output_dir: "@output_dir"}
   flag_or_auto: {distributed: "@distributed"}
   sizes_or_none: {spacing: "@spacing"}
   label_value: {ignore_label: "@ignore_label"}
   value_map: {label_map: "@label_map"}
   skull: {skull: "@skull"}
-  path_or_none: {init_dir: "@init_dir"}
+  path_or_none: {dataset_dir: "@dataset_dir", init_dir: "@init_dir"}
   flag:
     resume: "@resume"
     calibrate: "@calibrate"
@@ -104,11 +105,12 @@ check_calibration:
 
 # Data
 init: {_target_: uqseg.model.open_if_given, model_dir: "@init_dir", bundle: costa_effens}
+kept: {_target_: uqseg.training.in_place.kept_options, dataset_dir: "@dataset_dir", init: "@init"}
 runtime: {_target_: uqseg.runtime.Runtime, device: "@device", amp: "@amp", distributed: "@distributed"}
 splits:
   _target_: uqseg.data.splits.Splits
   cases:
-    _target_: uqseg.data.discovery.find_cases
+    _target_: uqseg.data.discovery.find_if_given
     dataset_dir: "@dataset_dir"
     stack: "@stack"
     layout: {_target_: scripts.costa_cases, _mode_: callable}
@@ -117,6 +119,12 @@ splits:
   keep_given: "@keep_given_splits"
   train_groups: "@train_groups"
   inherited: $@init and @init.splits_file
+splits_in_use: # MONAI Label sets the two lists, and no dataset_dir
+  _target_: uqseg.training.in_place.splits_in_use
+  splits: "@splits"
+  train: "@train#dataset#data"
+  val: "@validate#dataset#data"
+  init: "@init"
 prepare:
   _target_: scripts.PrepareAngiogram
   spacing:
@@ -134,6 +142,7 @@ read_label:
   ignore_label: "@ignore_label"
   label_map: "@label_map"
   trained: $@init and @init.labels
+  merged: $@dataset_dir is None
 classes:
   _target_: uqseg.data.classes.find_classes
   train: "@train#dataset"
@@ -150,6 +159,7 @@ augmentation:
   - {_target_: scripts.Air}
 
 # Network
+own_scripts: {_target_: uqseg.bundles.activate_if_on_path, bundle_root: "@bundle_root"}
 methods:
   baseline: {_target_: uqseg.sampling.passes.Baseline}
   tta: {_target_: uqseg.sampling.passes.TTA}
@@ -165,13 +175,16 @@ backbone_widths:
   deepvesselnet: [5, 10, 20, 50]
   half_unet: [32, 64, 128, 256, 512]
 network_def:
-  _target_: scripts.VesselEnsemble
+  _target_: scripts.network_to_train
   backbone: $@init.architecture['backbone'] if @init else @backbone
   widths: $@init.architecture['widths'] if @init else @widths
   submodels: "@submodels"
   arguments: $@init.architecture.get('arguments', {}) if @init else @backbone_arguments
+  whole: $None if @dataset_dir or @splits_in_use.cases else @init # without data, as in monai.bundle.load
+  _requires_: "@own_scripts"
 ensemble_sketch: {_target_: uqseg.network.Ensemble, members: "$[@network_def] * @members"}
-network: $@runtime.place(@network_def)
+members_at_hand: {_target_: uqseg.network.members_of, network: "@network_def"}
+network: $@runtime.place(@members_at_hand[0])
 windows: {_target_: uqseg.sampling.tiling.Windows, size: "@patch_size", size_multiple: $@network_def.size_multiple}
 stage_two_epoch:
   _target_: scripts.first_stage_two_epoch
@@ -211,6 +224,7 @@ train:
   dataset:
     _target_: uqseg.data.preprocess.LoadedDataset
     data: $@splits.items('train')
+    regrouped: $@splits_in_use.items('train') if @dataset_dir is None else None
     transform: "@train#preprocessing"
   dataloader:
     _target_: uqseg.training.patches.PatchLoader
@@ -227,7 +241,7 @@ train:
       output_dir: "@output_dir"
       validator: "@validate#evaluator"
       views: {_target_: scripts.projection_views, _mode_: callable}
-    - "%schedule"
+    - {_target_: uqseg.options.as_it_is, part: "@schedule"} # MONAI Label takes only components here
     - {_target_: scripts.CommonStart, selector: $@network.selector, epochs: "@common_epochs"}
     - _target_: scripts.StageTwo
       loader: "@train#dataloader"
@@ -245,7 +259,7 @@ train:
       model_dir: "@model_dir"
       validator: "@validate#evaluator"
       dataset: "@train#dataset"
-      splits: "@splits"
+      splits: "@splits_in_use"
       init: "@init"
       record: "@recipe_record"
       first_epoch: $max(@stage_two_epoch, @common_epochs + 1)
@@ -272,6 +286,7 @@ train:
         stage_two_epoch: "@stage_two_epoch"
         refresh_interval: "@refresh_interval"
         val_interval: "@val_interval"
+    - {_target_: CheckpointLoader, _disabled_: true} # or MONAI Label adds one, which loads loosely and no ensemble
   trainer:
     _target_: SupervisedTrainer
     max_epochs: "@epochs"
@@ -292,6 +307,7 @@ validate:
   dataset:
     _target_: uqseg.data.preprocess.LoadedDataset
     data: $@splits.items('val')
+    regrouped: $@splits_in_use.items('val') if @dataset_dir is None else None
     transform: "@validate#preprocessing"
   dataloader: {_target_: uqseg.evaluator.ScanLoader, dataset: "@validate#dataset"}
   inferer:
@@ -345,6 +361,7 @@ training:
   - $@runtime.start_training(@seed)
   - $@network_def.check_sizes(patch_size=@patch_size)
   - $@chosen_method.check(@ensemble_sketch)
+  - $@splits_in_use.check_given()
   - _target_: uqseg.training.members.train_members
     trainer: "@train#trainer"
     handlers: "@train#handlers"
@@ -353,7 +370,7 @@ training:
   - _target_: uqseg.calibration.after_training.calibrate_trained
     bundle_root: "@bundle_root"
     wanted: "@calibrate"
-    splits: "@splits"
+    splits: "@splits_in_use"
     overlays: "@overlays"
     options: $@for_calibration | @calibrate_with
 run: "%training"

@@ -1,8 +1,9 @@
 """What is particular to TOF-MRA. The configs refer to these names as `scripts.NAME`."""
 
+from . import compatibility  # noqa: F401
 from .angiogram import PrepareAngiogram, working_spacing
 from .augment import Air, Motion, SuppressBackground
-from .backbones import VesselEnsemble
+from .backbones import VesselEnsemble, network_to_train
 from .clean_up import CleanVesselsd
 from .common_start import CommonStart, common_epochs
 from .correction import CorrectByVarianced
@@ -32,6 +33,7 @@ __all__ = [
     "common_epochs",
     "costa_cases",
     "first_stage_two_epoch",
+    "network_to_train",
     "paper_section",
     "plan_study",
     "projection_example",

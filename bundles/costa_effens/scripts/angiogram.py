@@ -88,6 +88,9 @@ class PrepareAngiogram(Prepare):
             raise UqsegError(f"{case.image} is given a spacing of two sizes, but an angiogram needs three.")
         return grid
 
+    def columns(self, scan: Scan, regrid: Regrid) -> dict[str, str]:
+        return super().columns(scan, regrid) | {"skull": scan.kind}
+
     def scale(self, image: Tensor) -> Tensor:
         image = image - image.min()
         if self.n4:

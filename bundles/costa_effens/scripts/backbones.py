@@ -9,10 +9,12 @@ from monai.networks import nets
 from torch import Tensor, nn
 
 from uqseg.errors import UqsegError
+from uqseg.model import Model
 from uqseg.network import Network
 from uqseg.options import one_of
 
 from .deepvesselnet import deepvesselnet
+from .export import ScriptableMembers, random_picks
 from .half_unet import HalfUNet
 from .selector import LayerSelector
 from .unet_members import UNetMembers
@@ -53,11 +55,25 @@ class VesselEnsemble(Network):
             build = partial(BACKBONES[one_of("backbone", backbone, BACKBONES)], widths)
         self.selector = LayerSelector(build, submodels, example)
 
-    def forward(self, image: Tensor) -> Tensor:
-        return self.selector(image)
+    def forward(self, image: Tensor, picks: Tensor | None = None) -> Tensor:
+        """`picks` chooses the member, as the sub-model of each of `selector.layers`."""
+        if picks is None and (torch.jit.is_tracing() or torch.compiler.is_exporting()):
+            picks = random_picks(self.selector.submodels, self.selector.layers)
+        if picks is None:
+            return self.selector(image)
+        with self.selector.member(picks) if self.selector.submodels > 1 else self.selector.first_member():
+            return self.selector(image)
+
+    def __prepare_scriptable__(self) -> nn.Module:
+        return ScriptableMembers(self)
 
     def for_sampling(self) -> nn.Module:
         return UNetMembers(self.selector) if self.is_unet else self
+
+
+def network_to_train(whole: Model | None = None, **architecture: Any) -> Network:
+    """A new network, or all of `whole`, as it was trained."""
+    return whole.load_network(VesselEnsemble) if whole else VesselEnsemble(**architecture)
 
 
 def _monai_network(name: str, arguments: dict[str, Any], example: Tensor) -> nn.Module:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -51,7 +51,7 @@ class EfficientEnsemble(Method):
                     logits = network(batch)
                 yield logits
 
-        yield partial(fast.members, members=members) if isinstance(fast, UNetMembers) else one_by_one
+        yield one_by_one if fast is network else partial(cast(UNetMembers, fast).members, members=members)
 
     def draw(self, network: nn.Module) -> list[Picks]:
         selector = _selector(network)
@@ -83,6 +83,7 @@ def balanced_block(submodels: int, layers: int) -> list[Picks]:
 
 def _selector(network: nn.Module) -> LayerSelector:
     for module in network.modules():
-        if isinstance(module, LayerSelector):
-            return module
+        # MONAI Label imports `scripts` anew for each request, so the network's class is not this module's.
+        if hasattr(module, "draws_members"):
+            return cast(LayerSelector, module)
     raise UqsegError("This method needs a network that is wrapped in a LayerSelector.")

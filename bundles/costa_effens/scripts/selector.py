@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from copy import copy
 from typing import Any
 
 import torch
@@ -21,10 +22,21 @@ class Choice(nn.Module):
         super().__init__()
         self.copies = nn.ModuleList(copies)
         self.layer = layer
-        self.picked = 0
+        self.picked: Any = 0
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.copies[self.picked](features)
+        if not isinstance(self.picked, Tensor):
+            return self.copies[self.picked](features)
+        # An export would keep only the branch that it saw, so there the weights are looked up.
+        module = copy(self.copies[0])
+        module._parameters = {
+            name: None if first is None else self._looked_up(name) for name, first in module._parameters.items()
+        }
+        return module.forward(features)
+
+    def _looked_up(self, name: str) -> Any:
+        weights = torch.stack([getattr(module, name) for module in self.copies])
+        return weights.index_select(0, self.picked.reshape(1).to(weights.device))[0]
 
 
 class LayerSelector(nn.Module):
@@ -63,7 +75,7 @@ class LayerSelector(nn.Module):
         return [picked[layer] for layer in range(self.layers)]
 
     @contextmanager
-    def member(self, picks: Sequence[int]) -> Iterator[None]:
+    def member(self, picks: Sequence[int] | Tensor) -> Iterator[None]:
         """Make every pass in this block use one member, given as the sub-model of each layer."""
         self._pick(picks)
         self._fixed = True
@@ -71,16 +83,18 @@ class LayerSelector(nn.Module):
             yield
         finally:
             self._fixed = False
+            if isinstance(picks, Tensor):  # A module may keep no tensor of an export's.
+                self._pick([0] * self.layers)
 
     def first_member(self) -> AbstractContextManager[None]:
         return self.member([0] * self.layers)
 
     def copy_first_submodel(self) -> None:
         for choice in self.choices:
-            for copy in choice.copies[1:]:
-                copy.load_state_dict(choice.copies[0].state_dict())
+            for other in choice.copies[1:]:
+                other.load_state_dict(choice.copies[0].state_dict())
 
-    def _pick(self, picks: Sequence[int]) -> None:
+    def _pick(self, picks: Sequence[int] | Tensor) -> None:
         for choice in self.choices:
             choice.picked = picks[choice.layer]
 

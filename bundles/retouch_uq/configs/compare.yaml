@@ -1,7 +1,7 @@
 # Options. Set any of them with --KEY VALUE. Overlays, and options of training and evaluation, go to every model.
 bundle_root: {_target_: uqseg.bundles.bundle_root, name: retouch_uq}
 dataset_dir: null
-output_dir: $str(@bundle_root) + '/eval/study'
+output_dir: {_target_: uqseg.bundles.default_folder, bundle_root: "@bundle_root", kind: study}
 model_dir: $str(@output_dir) + '/models'
 method: all
 members: 10 # networks in the ensembles

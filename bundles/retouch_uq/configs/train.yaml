@@ -1,7 +1,7 @@
 # Options. Set any of them with --KEY VALUE.
 bundle_root: {_target_: uqseg.bundles.bundle_root, name: retouch_uq}
 dataset_dir: null
-model_dir: $str(@bundle_root) + '/models'
+model_dir: {_target_: uqseg.bundles.default_folder, bundle_root: "@bundle_root", kind: model}
 output_dir: "@model_dir" # takes TensorBoard's logs
 device: "$'cuda' if torch.cuda.is_available() else 'cpu'"
 amp: true
@@ -12,8 +12,9 @@ method: "$@init.method if @init else 'tta'"
 members: "$@init.members if @init else 10 if @method in ['ensemble', 'dropout_ensemble'] else 1"
 base_dir: null # a trained model, to which error_prediction adds only its head
 class_names: []
-init_dir: null # a trained model to fine-tune
-calibrate: true # end by calibrating
+init_dir: # a trained model to fine-tune; none, except in MONAI Label
+  {_target_: uqseg.training.in_place.model_in_place, dataset_dir: "@dataset_dir", model_dir: "@model_dir"}
+calibrate: $@dataset_dir is not None # end by calibrating
 calibrate_with: {} # the options that prediction will have, such as {samples: 10}
 folds: 0 # for calibration, also hold the training patients out, in so many folds with a model each
 
@@ -32,13 +33,13 @@ train_groups: []
 image_size: [512, 512] # depth, lateral
 intensity_percentiles: [1, 99.5]
 widths: [32, 64, 128, 256, 512]
-dropout: 0.1
+dropout: $@kept.get('dropout', 0.1)
 
 epochs: 100
-steps_per_epoch: 200
+steps_per_epoch: $@kept.get('steps_per_epoch', 200)
 val_interval: 5
-batch_size: 16
-patch_size: [256, 256]
+batch_size: $@kept.get('batch_size', 16)
+patch_size: $@kept.get('patch_size', [256, 256])
 foreground_share: 0.6
 loss: {_target_: scripts.default_loss, model_dir: "@model_dir", resume: "@resume"} # patch_dice_ce
 attenuate: false # loss_attenuation: take the whole loss of the noisy logits, as the paper does
@@ -47,12 +48,12 @@ weight_decay: 0.05
 
 check_options:
   _target_: uqseg.options.check
-  path: {dataset_dir: "@dataset_dir", model_dir: "@model_dir", output_dir: "@output_dir"}
+  path: {model_dir: "@model_dir", output_dir: "@output_dir"}
   flag_or_auto: {distributed: "@distributed"}
   sizes_or_none: {spacing: "@spacing"}
   label_value: {ignore_label: "@ignore_label"}
   value_map: {label_map: "@label_map"}
-  path_or_none: {base_dir: "@base_dir", init_dir: "@init_dir"}
+  path_or_none: {dataset_dir: "@dataset_dir", base_dir: "@base_dir", init_dir: "@init_dir"}
   mapping: {calibrate_with: "@calibrate_with"}
   flag:
     calibrate: "@calibrate"
@@ -88,13 +89,14 @@ check_calibration:
 
 # Data
 init: {_target_: uqseg.model.open_if_given, model_dir: "@init_dir", bundle: retouch_uq}
+kept: {_target_: uqseg.training.in_place.kept_options, dataset_dir: "@dataset_dir", init: "@init"}
 runtime: {_target_: uqseg.runtime.Runtime, device: "@device", amp: "@amp", distributed: "@distributed"}
 base: {_target_: scripts.open_base, base_dir: "@base_dir", method: "@method", members: "@members", init_dir: "@init_dir"}
 earlier: $@base or @init
 splits:
   _target_: uqseg.data.splits.Splits
   cases:
-    _target_: uqseg.data.discovery.find_cases
+    _target_: uqseg.data.discovery.find_if_given
     dataset_dir: "@dataset_dir"
     stack: "@stack"
     layout: {_target_: scripts.retouch_cases, _mode_: callable}
@@ -104,6 +106,12 @@ splits:
   train_groups: "@train_groups"
   inherited: $@init and @init.splits_file
   recorded: $@base and @base.splits_file
+splits_in_use: # MONAI Label sets the two lists, and no dataset_dir
+  _target_: uqseg.training.in_place.splits_in_use
+  splits: "@splits"
+  train: "@train#dataset#data"
+  val: "@validate#dataset#data"
+  init: "@init"
 prepare:
   _target_: scripts.PrepareBScans
   size: $@earlier.preprocessing['size'] if @earlier else @image_size
@@ -115,6 +123,7 @@ read_label:
   ignore_label: "@ignore_label"
   label_map: "@label_map"
   trained: $@earlier and @earlier.labels
+  merged: $@dataset_dir is None
 classes: $@earlier.classes if @earlier else @found_classes
 found_classes:
   _target_: uqseg.data.classes.find_classes
@@ -133,6 +142,7 @@ augmentation:
   - {_target_: uqseg.training.augment.Noise, sigma: 0.08, prob: 0.3}
 
 # Network
+own_scripts: {_target_: uqseg.bundles.activate_if_on_path, bundle_root: "@bundle_root"}
 methods:
   baseline: {_target_: uqseg.sampling.passes.Baseline}
   mc_dropout: {_target_: uqseg.sampling.passes.MCDropout}
@@ -149,6 +159,8 @@ network_def:
   dropout: "@dropout"
   learned_map: $getattr(@chosen_method, 'learned_map', '')
   base: "@base"
+  whole: $None if @dataset_dir or @splits_in_use.cases else @init # without data, as in monai.bundle.load
+  _requires_: "@own_scripts"
 # network_def must wait for the labels' classes; this stand-in lets bad options be refused at once.
 network_sketch:
   _target_: scripts.UNet
@@ -157,7 +169,8 @@ network_sketch:
   dropout: "@dropout"
   learned_map: "@network_def#learned_map"
 ensemble_sketch: {_target_: uqseg.network.Ensemble, members: "$[@network_sketch] * @members"}
-network: $@runtime.place(@network_def)
+members_at_hand: {_target_: uqseg.network.members_of, network: "@network_def"}
+network: $@runtime.place(@members_at_hand[0])
 loss_function:
   _target_: scripts.training_loss
   loss: "@loss"
@@ -186,6 +199,7 @@ train:
   dataset:
     _target_: uqseg.data.preprocess.LoadedDataset
     data: $@splits.items('train')
+    regrouped: $@splits_in_use.items('train') if @dataset_dir is None else None
     transform: "@train#preprocessing"
   dataloader:
     _target_: uqseg.training.patches.PatchLoader
@@ -203,13 +217,13 @@ train:
       output_dir: "@output_dir"
       validator: "@validate#evaluator"
       views: {_target_: scripts.bscan_views, _mode_: callable}
-    - "%schedule"
+    - {_target_: uqseg.options.as_it_is, part: "@schedule"} # MONAI Label takes only components here
     - {_target_: ValidationHandler, validator: "@validate#evaluator", interval: "@val_interval"}
     - _target_: uqseg.training.saver.ModelSaver
       model_dir: "@model_dir"
       validator: "@validate#evaluator"
       dataset: "@train#dataset"
-      splits: "@splits"
+      splits: "@splits_in_use"
       init: "@init"
       record: "@recipe_record"
       recipe:
@@ -233,6 +247,7 @@ train:
         loss: "$@loss if isinstance(@loss, str) else type(@loss).__name__"
         attenuate: {_target_: uqseg.options.as_flag, value: "@attenuate"}
         base_sha256: $@base and @base.weights_sha256
+    - {_target_: CheckpointLoader, _disabled_: true} # or MONAI Label adds one, which loads loosely and no ensemble
   trainer:
     _target_: SupervisedTrainer
     max_epochs: "@epochs"
@@ -253,6 +268,7 @@ validate:
   dataset:
     _target_: uqseg.data.preprocess.LoadedDataset
     data: $@splits.items('val')
+    regrouped: $@splits_in_use.items('val') if @dataset_dir is None else None
     transform: "@validate#preprocessing"
   dataloader: {_target_: uqseg.evaluator.ScanLoader, dataset: "@validate#dataset"}
   inferer:
@@ -308,6 +324,7 @@ training:
   - $@network_sketch.check_sizes(image_size=@prepare.size, patch_size=@patch_size)
   - $@chosen_method.check(@ensemble_sketch)
   - $@runtime.start_training(@seed)
+  - $@splits_in_use.check_given()
   - _target_: uqseg.training.members.train_members
     trainer: "@train#trainer"
     handlers: "@train#handlers"
@@ -316,7 +333,7 @@ training:
   - _target_: uqseg.calibration.after_training.calibrate_trained
     bundle_root: "@bundle_root"
     wanted: "@calibrate"
-    splits: "@splits"
+    splits: "@splits_in_use"
     overlays: "@overlays"
     options: $@for_calibration | @calibrate_with
 run: "%training"

@@ -1,5 +1,6 @@
 """What is particular to retinal OCT. The configs refer to these names as `scripts.NAME`."""
 
+from . import compatibility  # noqa: F401
 from .axes import named_axes
 from .base_model import open_base, unet_to_train
 from .bscans import PrepareBScans

@@ -5,7 +5,7 @@ from typing import Any
 
 from uqseg.errors import UqsegError
 from uqseg.model import Model, open_model
-from uqseg.network import members_of
+from uqseg.network import Network, members_of
 
 from .heads import ErrorPrediction
 from .unet import UNet
@@ -22,9 +22,16 @@ def open_base(base_dir: Any, method: str, members: int, init_dir: Any = None) ->
 
 
 def unet_to_train(
-    out_channels: int, widths: Sequence[int], dropout: float, learned_map: str, base: Model | None = None
-) -> UNet:
-    """A new U-Net, or the first network of `base`, frozen, with a new head."""
+    out_channels: int,
+    widths: Sequence[int],
+    dropout: float,
+    learned_map: str,
+    base: Model | None = None,
+    whole: Model | None = None,
+) -> Network:
+    """A new U-Net; the first network of `base`, frozen, with a new head; or all of `whole`, as it was trained."""
+    if whole:
+        return whole.load_network(UNet)
     if base is None:
         return UNet(out_channels, widths, dropout, learned_map)
     architecture: dict[str, Any] = base.architecture | {"learned_map": learned_map}

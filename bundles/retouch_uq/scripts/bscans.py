@@ -12,7 +12,7 @@ from uqseg.data.regrid import Regrid
 from uqseg.data.scan import Scan
 from uqseg.errors import UqsegError
 
-from .axes import find_axes, is_plausible, named_axes
+from .axes import Axes, find_axes, is_plausible, named_axes
 
 
 class PrepareBScans(Prepare):
@@ -50,6 +50,11 @@ class PrepareBScans(Prepare):
             raise UqsegError(f"{scan.path} has shape {shape}, which does not fit --axes {axes}.")
         regrid = Regrid(axes.order, axes.mirrored, shape, (shape[axes.order[0]], *self.size))
         return replace(scan, grid=replace(grid, slice_axis=axes.order[0])), regrid
+
+    def columns(self, scan: Scan, regrid: Regrid) -> dict[str, str]:
+        # Only the header mirrors the other two axes, and the copy has that header.
+        by_name = set(regrid.mirrored) <= {1}
+        return super().columns(scan, regrid) | ({"axes": str(Axes(regrid.axes, regrid.mirrored))} if by_name else {})
 
     def scale(self, image: Tensor) -> Tensor:
         return scale_between(image, image.numpy(), self.percentiles)

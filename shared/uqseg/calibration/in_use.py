@@ -31,6 +31,7 @@ class Calibration:
         self.fit: Fit | None = None
         self.why_not = "Its postprocessing was replaced."
         self._model = model
+        self._network: nn.Module | None = None
         self._parts: tuple[Any, ...] = ()
         self._required = use != "auto" and as_flag(use)
         self._wanted = use == "auto" or self._required
@@ -44,7 +45,11 @@ class Calibration:
         return self._saved
 
     def choose(self, network: nn.Module, inferer: Any, steps: Sequence[Any]) -> None:
-        self._parts = network, inferer, steps, self._options
+        self._network = network if self._network is None else self._network
+        self._parts = inferer, steps, self._options
+        self._match()
+
+    def _match(self) -> None:
         command = f"uqseg calibrate {self._model.bundle} DATA"
         if not self._wanted:
             self.why_not = "--calibrated is false."
@@ -62,13 +67,22 @@ class Calibration:
             raise UqsegError(f"--calibrated is true, but there is no calibration. {self.why_not}")
 
     def conditions(self) -> dict[str, Any]:
-        return conditions_of(*self._parts) if self._parts else {}
+        return conditions_of(self._network, *self._parts) if self._parts else {}
 
     def describe(self, image: Tensor, network: nn.Module) -> np.ndarray:
         return self._features(image, network)
 
     def describe_if_needed(self, image: Tensor, network: nn.Module) -> np.ndarray | None:
-        return self.describe(image, network) if self.fit and self.fit.novelty else None
+        """The inferer calls this for each scan, and so shows which weights really run.
+
+        MONAI Label runs a copy of the network, loads new weights into it, and builds the postprocessing last.
+        """
+        if self._saved and network is not self._network:
+            self._network = network
+            if self._parts:
+                self._match()
+        fits = [self.fit] if self._parts else self._saved
+        return self.describe(image, network) if any(fit and fit.novelty for fit in fits) else None
 
 
 def _fewest(pair: tuple[list[str], Fit]) -> int:

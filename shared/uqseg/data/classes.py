@@ -66,6 +66,8 @@ def find_classes(
         merged: values were merged, and so are no longer the classes that the data set names.
     """
     train = list(train)
+    if not train:
+        return Classes([only], [1])
     items = [*train, *val]
     if not any(item["label_values"] for item in train):
         raise UqsegError(f"Every training label is empty, {train[0]['label_path']} for one. Label some {only}.")

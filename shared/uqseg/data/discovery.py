@@ -10,7 +10,7 @@ from typing import Any
 from ..console import counted, log
 from ..errors import Refuse, UqsegError, refuse_at_once
 from ..files import as_path
-from ..options import as_flag
+from ..options import as_flag, check
 from .case_list import LIST_SUFFIXES, is_results_table, read_case_list
 from .cases import Case, with_names
 from .formats import SUFFIXES, suffix_of
@@ -25,6 +25,7 @@ def find_cases(dataset_dir: Any, layout: Layout, stack: Any = False, refuse: Ref
     Args:
         stack: the pictures of a folder are the slices of one volume, and not a case each.
     """
+    check(path={"dataset_dir": dataset_dir})
     path = Path(os.path.normpath(as_path(dataset_dir)))
     if not path.exists():
         raise UqsegError(f"{path} does not exist. Give a data set folder, a case list (.csv, .json) or one scan.")
@@ -38,6 +39,11 @@ def find_cases(dataset_dir: Any, layout: Layout, stack: Any = False, refuse: Ref
             f"No cases found in {path}. It must hold or list DICOM files, or scans that end in {', '.join(SUFFIXES)}."
         )
     return with_names(cases, refuse)
+
+
+def find_if_given(dataset_dir: Any, layout: Layout, stack: Any = False) -> list[Case]:
+    """MONAI's tools build a workflow's parts without any data."""
+    return [] if dataset_dir is None else find_cases(dataset_dir, layout, stack)
 
 
 def _listed(path: Path) -> Path:

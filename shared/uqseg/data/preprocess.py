@@ -15,13 +15,14 @@ from ..errors import UqsegError
 from ..files import digest
 from ..options import as_value_map
 from ..runtime import for_each_scan
-from .cases import Case, case_of
+from .cases import Case
 from .classes import values_in
 from .fingerprints import of_voxels
 from .formats import read_scan
 from .labels import LabelRules, read_label
 from .regrid import Regrid
 from .scan import Grid, Scan, check_size
+from .studies import study_cases
 
 
 class Prepare(Transform):
@@ -41,15 +42,15 @@ class Prepare(Transform):
         return item | {"image": self.scale(item["regrid"].image_to_network(item["scan"].voxels))[None]}
 
     def read(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        """Add `scan` and `regrid` alone. All that can be wrong with a scan shows here."""
-        case = case_of(data)
-        scan = read_scan(case.image, case.files)
+        """Add `case`, `scan` and `regrid` alone. All that can be wrong with a scan shows here."""
+        case = data.get("case") or study_cases([data])[0]
+        scan = data["image"] if isinstance(data["image"], Scan) else read_scan(case.image, case.files)
         if scan.voxels.min() == scan.voxels.max():
             raise UqsegError(f"{scan.path} is blank: every voxel has the same value. Export it again.")
         _refuse_if_trained_on(scan, data.get("trained_on", {}))
         scan, regrid = self.plan(scan, case)
         check_size(scan.path, regrid.network_shape, "would be resampled to")
-        return {**data, "scan": scan, "regrid": regrid}
+        return {**data, "case": case, "scan": scan, "regrid": regrid}
 
     def with_given_spacing(self, grid: Grid, case: Case) -> Grid:
         """A case's own spacing overrules the header's, and the option only stands in for it."""
@@ -66,6 +67,14 @@ class Prepare(Transform):
     @abstractmethod
     def plan(self, scan: Scan, case: Case) -> tuple[Scan, Regrid]:
         """Refuse a scan of the wrong kind; otherwise return it, with what is known of it, and its regridding."""
+
+    def columns(self, scan: Scan, regrid: Regrid) -> dict[str, str]:
+        """What a case list must say for a NIfTI copy of a planned scan to be read as the scan was."""
+        grid = scan.grid
+        if grid.spacing is None or not (grid.given_spacing or grid.areas_only):
+            return {}
+        sizes = np.delete(grid.spacing, grid.slice_axis) if grid.areas_only else grid.spacing
+        return {"spacing": " ".join(map(str, sizes.tolist()))}
 
     @abstractmethod
     def scale(self, image: Tensor) -> Tensor:
@@ -101,13 +110,20 @@ class ReadLabeld(Transform):
 
     Args:
         trained: a model's `labels`, for which the options' value `as_trained` stands.
+        merged: the files already hold the model's values, so the model's `label_map` is only kept on record.
     """
 
     conditions: ClassVar[dict[str, Any]] = {}
 
     def __init__(
-        self, binary: bool = False, ignore_label: Any = None, label_map: Any = None, trained: Any = None
+        self,
+        binary: bool = False,
+        ignore_label: Any = None,
+        label_map: Any = None,
+        trained: Any = None,
+        merged: bool = False,
     ) -> None:
+        self._merged = merged and label_map == "as_trained"
         given = {"ignore_label": ignore_label, "label_map": label_map}
         given |= {name: (trained or {}).get(name) for name, value in given.items() if value == "as_trained"}
         ignore = None if given["ignore_label"] == "none" else given["ignore_label"]
@@ -122,6 +138,8 @@ class ReadLabeld(Transform):
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
         case, rules = data.get("case") or Case(data["scan"].path), self.rules
+        if self._merged:
+            rules = replace(rules, merge={})
         if rules.ignore is None:
             rules = replace(rules, ignore=case.ignore_label)
         label, unlabelled = read_label(Path(data["label"]), data["scan"], rules, case.annotated_slices)
@@ -146,9 +164,16 @@ class ForTrainingd(Transform):
 
 
 class LoadedDataset(Dataset):
-    """Preprocesses every case once and keeps it. Unlike `CacheDataset` it hands out the items without copying them."""
+    """Preprocesses every case once and keeps it. Unlike `CacheDataset` it hands out the items without copying them.
 
-    def __init__(self, data: Sequence[Any], transform: Callable[..., Any]) -> None:
+    Args:
+        regrouped: takes the place of `data`, where the splits were made from that and its fellow list.
+    """
+
+    def __init__(
+        self, data: Sequence[Any], transform: Callable[..., Any], regrouped: Sequence[Any] | None = None
+    ) -> None:
+        data = data if regrouped is None else regrouped
         super().__init__(data, transform)
         self._items = for_each_scan(super()._transform, len(data), "Reading")
 

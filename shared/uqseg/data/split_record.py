@@ -48,6 +48,8 @@ def select_items(cases: Sequence[Case], *, split: Any, splits_file: Path, labell
     cases have the split that their data set gives or, if it marks none as `test`, count as `test`.
     """
     one_of("split", split, ("all", *SPLITS))
+    if not cases:
+        return []
     source = cases[0].image
     if labelled and not (cases := [case for case in cases if case.label]):
         raise UqsegError(f"No labelled cases found with {source}. Evaluation needs labels; to go without, predict.")

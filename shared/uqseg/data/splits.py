@@ -11,7 +11,7 @@ from typing import Any
 from ..console import counted, log
 from ..errors import Refuse, UqsegError, refuse_at_once
 from ..files import digest, read_json
-from ..options import as_flag, as_names
+from ..options import as_flag, as_names, check
 from ..runtime import for_each_scan
 from . import fingerprints
 from .cases import SPLITS, Case, as_items
@@ -40,6 +40,7 @@ class Splits:
         train_groups: if any, patients of all other vendors or centres go to `test`.
         recorded: an earlier model's `splits.json`, to follow in place of all the above.
         inherited: that of a model that is fine-tuned. Its patients keep their splits, and the others are dealt.
+        as_given: deal nobody. Without `val` patients, the training scans then choose the epoch.
     """
 
     def __init__(
@@ -52,8 +53,12 @@ class Splits:
         train_groups: Any = (),
         recorded: Path | None = None,
         inherited: Path | None = None,
+        as_given: bool = False,
         refuse: Refuse = refuse_at_once,
     ) -> None:
+        self.cases: list[Case] = []
+        if not cases:
+            return
         labelled = [case for case in cases if case.label]
         if not labelled:
             raise UqsegError(
@@ -84,7 +89,7 @@ class Splits:
         self._known_before = {person for person, split in pinned.items() if split in SEEN}
         new = {person: group for person, group in groups.items() if person not in pinned}
         kept = {person: given.pop(person, split) for person, split in pinned.items()}
-        if {"train", "val"} <= set(kept.values()) and given.keys() == new.keys():
+        if as_given or ({"train", "val"} <= set(kept.values()) and given.keys() == new.keys()):
             dealt = given
         else:
             dealt = _deal(new, given, shares, seed)
@@ -93,7 +98,7 @@ class Splits:
         self.cases = [replace(case, split=split_of[case.person]) for case in labelled]
 
         patients = Counter(split_of.values())
-        if not patients["train"] or not patients["val"]:
+        if not patients["train"] or not (patients["val"] or as_given):
             raise UqsegError(
                 f"Training needs a labelled patient in train and one in val, but got {patients['train']} and "
                 f"{patients['val']}. Add patients, or change the case list's split column."
@@ -102,6 +107,8 @@ class Splits:
         self._files = file_hashes(self.cases)
         check_copies(self.cases, self._files, refuse)
         log.info("Patients: " + ", ".join(f"{count} {split}" for split, count in self.patients.items()) + ".")
+        if not patients["val"]:
+            log.warning("With no validation patient, the validation Dice is that of the training scans, and too high.")
 
     @cached_property
     def record(self) -> Record:
@@ -138,7 +145,12 @@ class Splits:
         return [case for case in self.cases if case.split in ("train", "val")]
 
     def items(self, split: str) -> list[dict[str, Any]]:
-        return as_items(case for case in self.cases if case.split == split)
+        items = as_items(case for case in self.cases if case.split == split)
+        return self.items("train") if split == "val" and not items else items
+
+    def check_given(self) -> None:
+        if not self.cases:
+            check(path={"dataset_dir": None})
 
 
 def _read_earlier(splits_file: Path) -> Record:

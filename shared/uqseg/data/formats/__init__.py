@@ -16,6 +16,7 @@ from .nifti import write_nifti
 
 __all__ = [
     "SUFFIXES",
+    "checked_voxels",
     "files_of",
     "read_grid",
     "read_scan",
@@ -100,8 +101,12 @@ def read_scan(path: Path, files: Sequence[Path] = (), *, is_label: bool = False)
     header = _open(path, files, is_label)
     with _reading(path):
         voxels = header.load().reshape(header.grid.shape)
+    return Scan(path, checked_voxels(path, voxels), header.grid, header.origin)
+
+
+def checked_voxels(path: Path, voxels: np.ndarray) -> np.ndarray:
     if voxels.dtype.kind not in "buif":
         raise UqsegError(f"{path} holds {voxels.dtype} values. Save it with one real number a voxel.")
     if voxels.dtype.kind == "f" and not np.isfinite(voxels).all():
         raise UqsegError(f"{path} holds NaN or infinite values. Replace them, or export the scan again.")
-    return Scan(path, voxels, header.grid, header.origin)
+    return voxels

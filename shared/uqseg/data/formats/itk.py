@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from ..scan import LPS_TO_RAS, SIMULATED, Header, Origin, volume_grid
+from ..scan import LPS_TO_RAS, SIMULATED, Grid, Header, Origin, volume_grid
 from .colour import grey_of
 from .names import suffix_of
 from .nifti import BEST_COMPRESSION
@@ -89,3 +89,15 @@ def write_metaimage(path: Path, voxels: np.ndarray, spacing: tuple[float, ...], 
     image.SetMetaData(_NOTE_KEY, note)
     path.parent.mkdir(parents=True, exist_ok=True)
     sitk.WriteImage(image, str(path))
+
+
+def write_nrrd(path: Path, voxels: np.ndarray, grid: Grid, *, compress: bool) -> None:
+    import SimpleITK as sitk
+
+    affine = LPS_TO_RAS @ grid.affine_mm
+    spacing = np.linalg.norm(affine[:3, :3], axis=0)
+    image = sitk.GetImageFromArray(voxels.T)
+    image.SetSpacing(spacing.tolist())
+    image.SetDirection((affine[:3, :3] / spacing).ravel().tolist())
+    image.SetOrigin(affine[:3, 3].tolist())
+    sitk.WriteImage(image, str(path), compress, 1)

@@ -1,0 +1,1 @@
+"""MONAI Label. Only `app`, `tasks` and `server` need it installed."""

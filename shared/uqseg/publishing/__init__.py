@@ -1,0 +1,1 @@
+"""A trained model as an archive for the model zoo."""
