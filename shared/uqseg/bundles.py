@@ -48,12 +48,18 @@ def default_folder(bundle_root: Any, kind: str) -> str:
     return str(run_folder(root, kind) if root.resolve().parent == _INSTALLED else root / _IN_A_BUNDLE[kind])
 
 
-def bundle_root(name: str) -> str:
-    """The folder of the running bundle, wherever it was copied to. MONAI puts it second on `sys.path`."""
-    for entry in [*sys.path[1:], *sys.path[:1]]:
-        metadata = Path(entry) / _METADATA
-        if metadata.is_file() and read_json(metadata).get("bundle") == name:
-            return str(Path(entry).resolve())
+def bundle_root(name: str, staged_with: str | None = None) -> str:
+    """The folder of the running bundle, wherever it was copied to. MONAI puts it second on `sys.path`.
+
+    Args:
+        staged_with: tells a staged bundle from other copies, whose models must never stand in for its own.
+    """
+    for root in map(Path, [*sys.path[1:], *sys.path[:1]]):
+        metadata = metadata_of(root) if (root / _METADATA).is_file() else {}
+        if (metadata.get("bundle"), metadata.get("staged_with")) == (name, staged_with):
+            return str(root.resolve())
+    if staged_with:
+        raise UqsegError(f"This tool cannot find the staged {name}. Put the bundle's folder on PYTHONPATH.")
     return str(find_bundle(name))
 
 

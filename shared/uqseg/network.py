@@ -61,8 +61,11 @@ class Network(nn.Module):
 class Ensemble(Network):
     """Networks of one architecture that were trained apart. Its logits are the log of their mean probabilities."""
 
-    def __init__(self, members: Sequence[Network]) -> None:
-        super().__init__(architecture=members[0].architecture, size_multiple=members[0].size_multiple)
+    def __init__(self, members: Sequence[nn.Module]) -> None:
+        first = members[0]
+        super().__init__(
+            architecture=getattr(first, "architecture", {}), size_multiple=getattr(first, "size_multiple", 1)
+        )
         self.members = nn.ModuleList(members)
 
     @staticmethod

@@ -71,7 +71,7 @@ class Segmenter:
         activate(root)
         part = parser.get_parsed_content
         with unwrapped():
-            for check in [key for key in parser.config if key.startswith("check_")]:
+            for check in [key for key in parser.get() if key.startswith("check_")]:
                 part(check)
             self.model, self._network, self._inferer = part("model"), part("network"), part("inferer")
             self._preprocessing, self._postprocessing = part("preprocessing"), part("postprocessing")

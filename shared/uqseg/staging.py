@@ -34,9 +34,13 @@ def stage_bundle(root: Path, target: Path, segmenter: Segmenter, preset: Any, op
     files = [*config_files(root, "predict"), *checked_overlays(root, "predict", preset, options)]
     inference = ConfigParser(used_part(ConfigParser.load_config_files(files), files[0]))
     inference.update(dict(options))
-    configs["inference"] = inference.config
+    configs["inference"] = inference.get()
     configs["metadata"] = _described(metadata_of(root), segmenter.model, segmenter.size_multiple)
     configs.pop("monailabel_train", None)  # It lists the scans.
+    mark = {"staged_with": segmenter.model.weights_sha256[:16]}
+    for part in (configs["metadata"], *(config.get("bundle_root") for config in configs.values())):
+        if isinstance(part, dict):
+            part |= mark
 
     for part in ("configs", "scripts"):
         shutil.rmtree(target / part, ignore_errors=True)
@@ -64,7 +68,7 @@ def _described(metadata: dict[str, Any], model: Model, size_multiple: int) -> di
     pred["num_channels"] = model.classes.channels
     # Normalisation needs more than one value at the coarsest level.
     image["spatial_shape"] = pred["spatial_shape"] = [f"{2 * size_multiple}*n"] * len(model.patch_size)
-    data = "simulated scans" if model.simulated else "its publisher's scans"
+    data = "simulated scans" if model.simulated else "real scans"
     return metadata | {
         "description": f"{metadata['task']}. Classes: {', '.join(model.classes.names)}. Trained on {data}.",
         "data_source": data.capitalize(),

@@ -180,9 +180,9 @@ network_def:
   widths: $@init.architecture['widths'] if @init else @widths
   submodels: "@submodels"
   arguments: $@init.architecture.get('arguments', {}) if @init else @backbone_arguments
-  whole: $None if @dataset_dir or @splits_in_use.cases else @init # without data, as in monai.bundle.load
+  whole: $@init if @dataset_dir is None else None # for monai.bundle.load
   _requires_: "@own_scripts"
-ensemble_sketch: {_target_: uqseg.network.Ensemble, members: "$[@network_def] * @members"}
+ensemble_sketch: {_target_: uqseg.network.Ensemble, members: "$@members_at_hand[:1] * @members"}
 members_at_hand: {_target_: uqseg.network.members_of, network: "@network_def"}
 network: $@runtime.place(@members_at_hand[0])
 windows: {_target_: uqseg.sampling.tiling.Windows, size: "@patch_size", size_multiple: $@network_def.size_multiple}

@@ -159,7 +159,7 @@ network_def:
   dropout: "@dropout"
   learned_map: $getattr(@chosen_method, 'learned_map', '')
   base: "@base"
-  whole: $None if @dataset_dir or @splits_in_use.cases else @init # without data, as in monai.bundle.load
+  whole: $None if @splits_in_use.cases else @init # for monai.bundle.load
   _requires_: "@own_scripts"
 # network_def must wait for the labels' classes; this stand-in lets bad options be refused at once.
 network_sketch:

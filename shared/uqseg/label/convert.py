@@ -2,6 +2,7 @@
 
 import filecmp
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -54,7 +55,8 @@ def _convert(item: dict[str, Any], folder: Path, prepare: Prepare, read_label: R
     name, grid, voxels = f"{case.name}.nii.gz", scan.grid, scan.voxels
     labelled = read_label(item) if case.label else None
     if grid.spacing is None and not grid.placed:
-        grid = unplaced_grid(grid.shape)  # A copy would make a part of a spacing look like a whole one.
+        # A copy would make a part of a spacing look like a whole one.
+        grid = replace(unplaced_grid(grid.shape), flat=grid.flat)
     if voxels.dtype.name in ("bool", "float16", "int64", "uint64"):
         voxels = voxels.astype(np.float32)
     _add_scan(folder / name, voxels, grid, SIMULATED * scan.simulated, case)

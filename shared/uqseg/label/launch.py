@@ -28,7 +28,7 @@ def run_label(
     *,
     model_dir: Any = None,
     output_dir: Any = None,
-    port: int = 8000,
+    port: Any = 8000,
     serve: Any = True,
     preset: Any = (),
     **options: Any,
