@@ -13,7 +13,7 @@ from uqseg import console
 from uqseg.files import as_path, write_json
 from uqseg.options import as_names, one_of
 
-from . import decisions, ensemble, features, formats, prediction, scaling, training
+from . import decisions, ensemble, features, formats, interfaces, prediction, scaling, training
 from .bench import MODES, Bench
 from .stock import DEVICE
 
@@ -29,8 +29,9 @@ PARTS = {
     "methods": prediction.method_rows,
     "features": features.rows,
     "formats": formats.rows,
+    "interfaces": interfaces.rows,
 }
-_TOO_LONG_FOR_QUICK = ("methods",) if DEVICE == "cuda" else ("methods", "features", "formats", "samples", "large_scan")
+_TOO_LONG_FOR_QUICK = ["methods", "interfaces"] + ["features", "formats", "samples", "large_scan"] * (DEVICE != "cuda")
 
 
 def main(mode: str = "quick", only: Any = (), output_dir: Any = Path("runs", "bench")) -> None:

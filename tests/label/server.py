@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 import requests
 
 from tests.helpers import read_json
+from uqseg.label.launch import run_label
 
 LABEL_VENV = Path(os.environ.get("UQSEG_LABEL_VENV", ".venv-label")).absolute()
 
@@ -98,3 +100,17 @@ def running(folder, *command):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
     assert set(seen.read_text().split()) - {"::1"} == {"127.0.0.1"}
+
+
+def our_app(bundle, model_dir, studies, folder, **options):
+    options |= {"model_dir": model_dir, "output_dir": folder / "app"}
+    return running(folder, "uqseg", "label", bundle, studies, *(f"--{name}={value}" for name, value in options.items()))
+
+
+def stock_app(bundle, model_dir, studies, folder, **options):
+    app = shutil.copytree(LABEL_VENV / "monailabel" / "sample-apps" / "monaibundle", folder / "stock")
+    run_label(bundle, studies, model_dir=model_dir, output_dir=folder / "staged", serve=False, **options)
+    (folder / "staged" / "model").rename(app / "model")
+    conf = ["--conf", "models", bundle, "--conf", "zoo_source", "local", "--conf", "sam2", "false"]
+    start = "monailabel.main", "start_server", "--host", "127.0.0.1", "--app", app, "--studies", studies
+    return running(folder, *start, *conf)

@@ -1,7 +1,6 @@
 """The real server, over HTTP. `make test-label` runs these."""
 
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -11,9 +10,8 @@ import torch
 from bundles.costa_effens import scripts as mra_scripts
 from bundles.retouch_uq import scripts as oct_scripts
 from tests.helpers import OCT, Trained, read_json, voxels
-from tests.label.server import LABEL_VENV, running
+from tests.label.server import our_app, stock_app
 from uqseg.data.formats import read_scan
-from uqseg.label.launch import run_label
 from uqseg.workflows import run_workflow
 
 pytestmark = pytest.mark.label
@@ -35,20 +33,6 @@ def assert_same_image(path, expected):
     np.testing.assert_allclose(ours.grid.affine, theirs.grid.affine, atol=1e-4)
 
 
-def our_app(model, studies, folder):
-    options = "--model_dir", model.folder, "--output_dir", folder / "app", "--samples", 3
-    return running(folder, "uqseg", "label", model.bundle, studies, *options)
-
-
-def stock_app(model, studies, folder):
-    app = shutil.copytree(LABEL_VENV / "monailabel" / "sample-apps" / "monaibundle", folder / "stock")
-    run_label(model.bundle, studies, model_dir=model.folder, output_dir=folder / "app", serve=False, samples=3)
-    (folder / "app" / "model").rename(app / "model")
-    conf = ["--conf", "models", model.bundle, "--conf", "zoo_source", "local", "--conf", "sam2", "false"]
-    start = "monailabel.main", "start_server", "--host", "127.0.0.1", "--app", app, "--studies", studies
-    return running(folder, *start, *conf)
-
-
 def test_our_app_goes_through_infer_score_next_submit_train_and_infer(calibrated, tmp_path):
     name, before = calibrated.bundle, (calibrated.folder / "model.pt").read_bytes()
     studies, truth, out = new_studies(calibrated, tmp_path)
@@ -57,7 +41,7 @@ def test_our_app_goes_through_infer_score_next_submit_train_and_infer(calibrated
     first, classes = ranked[0], expected[ranked[0]]["label_values"]
     (studies / "broken.nii.gz").write_bytes(b"no scan")
     staged = Trained(name, calibrated.data, tmp_path / "app" / "model" / name / "models")
-    with our_app(calibrated, studies, tmp_path) as server:
+    with our_app(calibrated.bundle, calibrated.folder, studies, tmp_path, samples=3) as server:
         info = server.ask("GET", "/info/").json()
         assert info["models"][name]["labels"] == classes and info["labels"] == list(classes)
 
@@ -132,7 +116,7 @@ def test_our_app_tunes_every_member_on_one_label_and_reads_a_viewers_segments_by
     def class_voxels():
         return read_json(models / "model.json")["provenance"]["class_voxels"]
 
-    with our_app(ensemble, studies, tmp_path) as server:
+    with our_app(ensemble.bundle, ensemble.folder, studies, tmp_path, samples=3) as server:
         server.submit(scan, label)
         assert "--learning_rate" in train(400, learning_rate="$print(1)")
         assert "--learning_rate" in train(400, learning_rate=1e30)
@@ -164,7 +148,7 @@ def test_the_stock_app_infers_and_trains(calibrated, tmp_path):
     first = min(truth)
     expected = read_json(out / first / "summary.json")
     staged = Trained(name, calibrated.data, tmp_path / "stock" / "model" / name / "models")
-    with stock_app(calibrated, studies, tmp_path) as server:
+    with stock_app(calibrated.bundle, calibrated.folder, studies, tmp_path, samples=3) as server:
         for _ in range(2):  # The first request builds the parts, in an order of its own.
             mask, reply = server.infer(name, first)
             assert_same_image(mask, out / first / "segmentation.nii.gz")
@@ -188,7 +172,7 @@ def test_the_stock_app_infers_and_trains(calibrated, tmp_path):
 def test_the_stock_app_keeps_an_ensemble_whole(ensemble, tmp_path):
     studies, truth, _ = new_studies(ensemble, tmp_path)
     staged = Trained(ensemble.bundle, ensemble.data, tmp_path / "stock" / "model" / ensemble.bundle / "models")
-    with stock_app(ensemble, studies, tmp_path) as server:
+    with stock_app(ensemble.bundle, ensemble.folder, studies, tmp_path, samples=3) as server:
         for scan, label in truth.items():
             server.submit(scan, label)
         server.ask("POST", f"/train/{ensemble.bundle}?run_sync=true", json={"max_epochs": 1})

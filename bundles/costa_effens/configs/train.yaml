@@ -361,8 +361,8 @@ training:
   - $@runtime.start_training(@seed)
   - $@network_def.check_sizes(patch_size=@patch_size)
   - $@chosen_method.check(@ensemble_sketch)
-  - $@splits_in_use.check_given()
   - _target_: uqseg.training.members.train_members
+    _requires_: $@splits_in_use.check_given()
     trainer: "@train#trainer"
     handlers: "@train#handlers"
     seed: "@seed"

@@ -324,8 +324,8 @@ training:
   - $@network_sketch.check_sizes(image_size=@prepare.size, patch_size=@patch_size)
   - $@chosen_method.check(@ensemble_sketch)
   - $@runtime.start_training(@seed)
-  - $@splits_in_use.check_given()
   - _target_: uqseg.training.members.train_members
+    _requires_: $@splits_in_use.check_given()
     trainer: "@train#trainer"
     handlers: "@train#handlers"
     seed: "@seed"
