@@ -110,7 +110,7 @@ def test_from_the_wheel_every_command_works_and_leaves_site_packages_alone(clean
     config = f"{uqseg('where', OCT).strip()}/configs/inference.yaml"
     run(tmp_path, clean / "python", "-m", "monai.bundle", "run", config_file=config, dataset_dir=data, samples=2)
 
-    made = ["demo/index.html", *(f"{OCT}/{name}" for name in ("out/index.html", "study/index.html", "label/main.py"))]
+    made = ["demo/index.html", *(f"{OCT}/{name}" for name in ("out/index.html", "study/report.html", "label/main.py"))]
     assert [name for name in made if not (tmp_path / "runs" / name).is_file()] == []
     assert not list(tmp_path.glob("dist/**/_bundles")) and list(tmp_path.glob("dist/*.zip"))
     assert {path: path.stat().st_mtime_ns for path in clean.parent.rglob("*")} == before

@@ -136,6 +136,13 @@ def test_our_app_tunes_every_member_on_one_label_and_reads_a_viewers_segments_by
         server.submit(scan, tmp_path / "drawn.nrrd", label_info=segments)
         train(200)
         assert class_voxels() == plain and len(list((models / "previous").iterdir())) == 2
+        for index, segment in enumerate(reversed(segments)):
+            drawn.SetMetaData(f"Segment{index}_Name", segment["name"])
+            drawn.SetMetaData(f"Segment{index}_LabelValue", str(segment["idx"]))
+        sitk.WriteImage(drawn, tmp_path / "drawn.seg.nrrd")
+        server.submit(scan, tmp_path / "drawn.seg.nrrd", label_info=[{"name": name} for name in reversed(names)])
+        train(200)
+        assert class_voxels() == plain
         drawn[0, 0, 0] = 1
         sitk.WriteImage(drawn, tmp_path / "drawn.nrrd")
         server.submit(scan, tmp_path / "drawn.nrrd", label_info=segments)

@@ -118,11 +118,11 @@ def test_staging_again_gives_the_same_archive_and_deletes_no_work(oct_model, tmp
     first = archive.read_bytes()
     run_zoo(OCT, model_dir=oct_model.folder, output_dir=tmp_path)
     assert archive.read_bytes() == first and {name.split("/")[0] for name in ZipFile(archive).namelist()} == {OCT}
-    oct_model.train_again(tmp_path / OCT / "models")
-    with pytest.raises(UqsegError, match="would delete"):
-        run_zoo(OCT, model_dir=oct_model.folder, output_dir=tmp_path)
-    with pytest.raises(UqsegError, match="is no staged bundle"):
-        run_zoo(OCT, model_dir=oct_model.folder, output_dir=shutil.copytree(ROOT / "bundles", tmp_path / "bundles"))
+    (card := tmp_path / OCT / "docs" / "README.md").write_text("with my name")
+    for folder in (tmp_path, shutil.copytree(ROOT / "bundles", tmp_path / "bundles")):
+        with pytest.raises(UqsegError, match="would delete"):
+            run_zoo(OCT, model_dir=oct_model.folder, output_dir=folder)
+    assert card.read_text() == "with my name"
 
 
 def test_a_uqseg_of_another_release_is_refused_by_name(model, tmp_path):

@@ -44,7 +44,7 @@ class Prepare(Transform):
     def read(self, data: Mapping[str, Any]) -> dict[str, Any]:
         """Add `case`, `scan` and `regrid` alone. All that can be wrong with a scan shows here."""
         case = data.get("case") or study_cases([data])[0]
-        scan = data["image"] if isinstance(data["image"], Scan) else read_scan(case.image, case.files)
+        scan = data["image"] if isinstance(data.get("image"), Scan) else read_scan(case.image, case.files)
         if scan.voxels.min() == scan.voxels.max():
             raise UqsegError(f"{scan.path} is blank: every voxel has the same value. Export it again.")
         _refuse_if_trained_on(scan, data.get("trained_on", {}))

@@ -28,7 +28,10 @@ def convert_studies(cases: Sequence[Case], output_dir: Any, prepare: Prepare, re
     check(path={"output_dir": output_dir})
     check_writable(folder := as_path(output_dir), "--output_dir")
     listing = folder / STUDIES_LIST
-    rows = {row["image"]: row for row in read_json(listing, "Correct its JSON.")} if listing.is_file() else {}
+    try:
+        rows = {row["image"]: row for row in read_json(listing, "Correct its JSON.")} if listing.is_file() else {}
+    except (KeyError, TypeError) as error:
+        raise UqsegError(f"{listing} is not a list of entries with an image each. Correct it.") from error
     (folder / LABELS).mkdir(parents=True, exist_ok=True)
     items, problems = as_items(cases), []
 

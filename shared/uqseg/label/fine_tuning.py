@@ -11,6 +11,7 @@ from monailabel.interfaces.tasks.train import TrainTask
 
 from ..data.classes import Classes, values_in
 from ..data.formats import read_scan, write_nifti
+from ..data.formats.itk import nrrd_fields
 from ..errors import UqsegError, unwrapped
 from ..files import digest
 from ..options import check
@@ -70,11 +71,11 @@ class FineTuning(TrainTask):
 
 def by_name(label: Path, segments: Sequence[Mapping[str, Any]] | None, classes: Classes, scratch: Path) -> Path:
     """The label with the model's values. A viewer numbers its segments in the order in which it lists them."""
-    if not segments:
-        return label
-    names = {int(segment.get("idx", place)): str(segment["name"]) for place, segment in enumerate(segments, 1)}
-    values = {name.casefold(): value for name, value in zip(classes.names, classes.values, strict=True)}
     stored = read_scan(label, is_label=True)
+    sent = {int(segment.get("idx", place)): str(segment["name"]) for place, segment in enumerate(segments or (), 1)}
+    if not (names := _names_in_header(label) or sent):
+        return label
+    values = {name.casefold(): value for name, value in zip(classes.names, classes.values, strict=True)}
     voxels, table = stored.voxels.astype(np.uint8), np.zeros(256, np.uint8)
     for value in values_in(voxels):
         if names.get(value, "").casefold() not in values:
@@ -85,3 +86,10 @@ def by_name(label: Path, segments: Sequence[Mapping[str, Any]] | None, classes: 
         table[value] = values[names[value].casefold()]
     write_nifti(renumbered := scratch / f"{label.name}.nii.gz", table[voxels], stored.grid)
     return renumbered
+
+
+def _names_in_header(label: Path) -> dict[int, str]:
+    """In Slicer's own `.seg.nrrd`, a segment's value need not be its place."""
+    header = nrrd_fields(label) if label.suffix == ".nrrd" else {}
+    segments = [key.removesuffix("_LabelValue") for key in header if key.endswith("_LabelValue")]
+    return {int(header[f"{segment}_LabelValue"]): header.get(f"{segment}_Name", "") for segment in segments}

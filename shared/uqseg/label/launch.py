@@ -9,8 +9,10 @@ from typing import Any
 
 from ..bundles import find_bundle, name_of, run_folder
 from ..console import log
+from ..data.case_list import read_case_list
 from ..data.formats import suffix_of
 from ..data.formats.names import NIFTI
+from ..data.studies import STUDIES_LIST
 from ..errors import UqsegError
 from ..files import as_path, check_writable, read_json, replacing, write_json, write_text
 from ..model import MODEL_FILES, RECORD, Model, set_aside
@@ -55,6 +57,8 @@ def _check_studies(studies: Any, bundle: str) -> None:
     if not folder.is_dir():
         raise UqsegError(f"{studies} is not a folder. Give a folder of scans on this machine.")
     check_writable(folder, "folder of studies")
+    if (folder / STUDIES_LIST).is_file():
+        read_case_list(folder / STUDIES_LIST)
     files = [path for path in folder.iterdir() if not path.name.startswith(".")]
     unlisted = [path for path in files if suffix_of(path) and not path.name.endswith(_LISTED)]
     fix = f"Convert them with: uqseg convert {bundle} {studies} --output_dir STUDIES"

@@ -50,7 +50,7 @@ class UncertaintyScoring(ScoringMethod):
         try:
             with self.predictions.of(scan) as folder:
                 summary = summary_in(folder)
-        except UqsegError as error:
+        except (UqsegError, MemoryError, RuntimeError) as error:  # Or one huge scan would stop all later ones.
             log.warning(f"Not scored: {error}")
             return {"error": str(error)}
         return {

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo, is_zipfile
+from zlib import crc32
 
 import yaml
 
@@ -40,6 +41,7 @@ def run_zoo(
     segmenter = checked_segmenter(root, model_dir, preset, options)
     target = folder / name_of(root)
     archive = folder / f"{target.name}_v{metadata_of(root)['version']}.zip"
+    _check_replaceable(target)
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder, prefix=".") as scratch:
         draft = Path(scratch, target.name)
@@ -49,7 +51,6 @@ def run_zoo(
         _copy_model(segmenter.model, draft / "models")
         write_card(draft, segmenter)
         _list_large_files(draft, str(url or _NO_URL))
-        _check_replaceable(target, draft)
         _zip(draft, archive)
         if target.exists():
             target.rename(Path(scratch, "earlier"))
@@ -89,15 +90,18 @@ def _list_large_files(root: Path, url: str) -> None:
     write_text(root / "large_files.yml", yaml.safe_dump({"large_files": large}, sort_keys=False))
 
 
-def _check_replaceable(target: Path, draft: Path) -> None:
-    """Someone may have trained or predicted in the folder of an earlier archive, or it may be none of ours."""
-    if target.is_file() or (target.exists() and not (target / "large_files.yml").is_file()):
-        raise UqsegError(f"{target} exists, and is no staged bundle. Choose another --output_dir.")
-    for path in filter(Path.is_file, target.rglob("*")):
-        place = path.relative_to(target)
-        made_again = place.parts[0] in ("uqseg", "README.md") or path.name == CALIBRATION or path.suffix == ".pyc"
-        if not made_again and not (draft / place).exists():
-            raise UqsegError(f"Staging again would delete {path}. Move it, or choose another --output_dir.")
+def _check_replaceable(target: Path) -> None:
+    """Only what an archive beside it holds. Someone may have edited the card, or trained or predicted there."""
+    staged = set()
+    for archive in filter(is_zipfile, target.parent.glob(f"{target.name}_v*.zip")):
+        with ZipFile(archive) as zipped:
+            staged |= {(target.parent / entry.filename, entry.CRC) for entry in zipped.infolist()}
+    for path in filter(Path.is_file, [target, *target.rglob("*")]):
+        if path.suffix != ".pyc" and (path, crc32(path.read_bytes())) not in staged:
+            raise UqsegError(
+                f"Staging would delete {path}, which no archive beside it holds. "
+                f"Move or delete {target}, or choose another --output_dir."
+            )
 
 
 def _zip(root: Path, archive: Path) -> None:

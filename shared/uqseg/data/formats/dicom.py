@@ -83,6 +83,9 @@ def _pixels(file: Path) -> np.ndarray:
         ) from error
     except (AttributeError, RuntimeError, ValueError) as error:
         raise damaged(file) from error
+    # The bits above the stored ones may hold anything, and only pydicom 3 clears them.
+    if not syntax.is_compressed and (spare := int(data.BitsAllocated - data.get("BitsStored", data.BitsAllocated))) > 0:
+        pixels = (pixels << spare) >> spare
     return (pixels if pixels.size == math.prod(shape) else grey_of(file, pixels)).reshape(shape)
 
 

@@ -91,6 +91,15 @@ def write_metaimage(path: Path, voxels: np.ndarray, spacing: tuple[float, ...], 
     sitk.WriteImage(image, str(path))
 
 
+def nrrd_fields(path: Path) -> dict[str, str]:
+    import SimpleITK as sitk
+
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    return {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+
+
 def write_nrrd(path: Path, voxels: np.ndarray, grid: Grid, *, compress: bool) -> None:
     import SimpleITK as sitk
 
