@@ -6,9 +6,9 @@ BIN := $(VENV)/bin
 
 # MONAI Label needs Python 3.11 or older, pydicom 2.4 and torchvision, so it has an environment of its own.
 LABEL_VENV ?= $(VENV)-label
-# With CONDA= or without such a program, the environment is a venv of PYTHON, and pip installs LABEL_TORCH.
-CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
-LABEL_TORCH ?= $(if $(CONDA),pytorch=2.13.0 torchvision=0.28.0,torch==2.13.0 torchvision==0.28.0)
+# With LABEL_CONDA= or without such a program, the environment is a venv of PYTHON, and pip installs LABEL_TORCH.
+LABEL_CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
+LABEL_TORCH ?= $(if $(LABEL_CONDA),pytorch=2.13.0 torchvision=0.28.0,torch==2.13.0 torchvision==0.28.0)
 
 .PHONY: setup label-setup demo test test-label test-install lint bench label zoo reproduce-retouch reproduce-costa
 
@@ -23,12 +23,12 @@ $(VENV)/.installed: pyproject.toml
 label-setup: $(LABEL_VENV)/.installed
 
 $(LABEL_VENV)/.installed: requirements-label.txt pyproject.toml
-ifeq ($(CONDA),)
+ifeq ($(LABEL_CONDA),)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info >= (3, 12) and "MONAI Label needs Python 3.11: set PYTHON, or install conda.")'
 	$(PYTHON) -m venv $(LABEL_VENV)
 	$(LABEL_VENV)/bin/python -m pip install --quiet $(LABEL_TORCH)
 else
-	$(CONDA) create --quiet --yes --prefix "$(abspath $(LABEL_VENV))" --override-channels --channel conda-forge \
+	$(LABEL_CONDA) create --quiet --yes --prefix "$(abspath $(LABEL_VENV))" --override-channels --channel conda-forge \
 		python=3.11 pip $(LABEL_TORCH)
 endif
 	$(LABEL_VENV)/bin/python -m pip install --quiet --requirement requirements-label.txt
