@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.helpers import OCT, ROOT, TINY, read_json
+from tests.helpers import OCT, ROOT, TINY, read_json, voxels
 from uqseg.errors import UqsegError
 from uqseg.workflows import open_workflow, run_workflow
 
@@ -69,3 +69,14 @@ def test_without_a_model_it_trains_one_and_without_lists_it_asks_for_data(studie
     assert train(tmp_path / "new", had["train"], had["test"], **TINY[OCT])["val"] == names(had["test"])
     with pytest.raises(UqsegError, match="--dataset_dir is not set"):
         run_workflow("train", OCT, None, model_dir=tmp_path / "new")
+
+
+def test_a_label_that_lacks_a_class_does_not_make_the_model_forget_it(oct_model, studies, tmp_path):
+    def dice(model, name):
+        return read_json(model.run("evaluate", model.data, tmp_path / name, split="all") / "metrics.json")["dice"]
+
+    model = oct_model.copy(tmp_path / "model")
+    lone = next(item for item in studies()["train"] if len(np.unique(voxels(item["label"]))) == 2)
+    train(model.folder, [lone], [], steps_per_epoch=200)
+    assert read_json(model.folder / "model.json")["provenance"]["settings"]["learning_rate"] == pytest.approx(9e-5)
+    assert dice(model, "after") > dice(oct_model, "before") - 0.05

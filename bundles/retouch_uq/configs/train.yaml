@@ -177,10 +177,17 @@ loss_function:
   network: "@network"
   class_voxels: $getattr(@train#dataloader, 'class_voxels', []) # a user's own loader may lack them
   attenuate: "@attenuate"
+rate_in_use:
+  _target_: uqseg.training.in_place.rate_that_keeps_classes
+  rate: "@learning_rate"
+  init: "@init"
+  loader: "@train#dataloader"
+  epochs: "@train#trainer#max_epochs"
+  in_place: $@dataset_dir is None
 optimizer:
   _target_: uqseg.training.muon.Muon
   params: $@network.parameters()
-  lr: "@learning_rate"
+  lr: "@rate_in_use"
   weight_decay: "@weight_decay"
 schedule:
   _target_: LrScheduleHandler
@@ -239,7 +246,7 @@ train:
       settings:
         seed: "@seed"
         batch_size: "@batch_size"
-        learning_rate: "@learning_rate"
+        learning_rate: "@rate_in_use"
         weight_decay: "@weight_decay"
         foreground_share: "@foreground_share"
         patch_margin: "@patch_margin"

@@ -14,6 +14,8 @@ from ..files import as_path, read_json
 from ..model import RECORD, WEIGHTS, Model
 
 Items = Sequence[Mapping[str, Any]]
+# The rate times the steps, with which simulated OCT models kept the classes that one new scan lacked.
+_SAFE_CHANGE = 0.018
 
 
 def model_in_place(dataset_dir: Any, model_dir: Any) -> Any:
@@ -28,6 +30,20 @@ def kept_options(dataset_dir: Any, init: Model | None) -> dict[str, Any]:
         return {}
     facts = init.provenance
     return facts | facts.get("settings", {}) | init.architecture | {"patch_size": init.patch_size}
+
+
+def rate_that_keeps_classes(rate: float, *, init: Model | None, loader: Any, epochs: int, in_place: bool) -> float:
+    """The first few labels often lack a class, and at the full rate the model soon forgets it."""
+    voxels = getattr(loader, "class_voxels", [])
+    if init is None or not any(voxels) or all(voxels[1:]):
+        return rate
+    lacking = " or ".join(name for name, count in zip(init.classes.names, voxels[1:], strict=True) if not count)
+    if not in_place:
+        log.warning(f"No training label holds {lacking}, so the model will unlearn that. Add scans that do.")
+        return rate
+    rate = min(rate, _SAFE_CHANGE / (epochs * len(loader)))
+    log.warning(f"No training label holds {lacking}. So that the model keeps that, the learning rate is {rate:.2g}.")
+    return rate
 
 
 def splits_in_use(splits: Splits, train: Items, val: Items, init: Model | None) -> Splits:
