@@ -17,7 +17,9 @@ pytestmark = pytest.mark.install
 
 def run(folder, *words, **options):
     words = [*words, *(word for key, value in options.items() for word in (f"--{key}", value))]
-    settings = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    settings = {
+        name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
+    }
     result = subprocess.run(list(map(str, words)), cwd=folder, env=settings, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout

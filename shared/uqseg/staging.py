@@ -19,6 +19,8 @@ from .workflows import checked_overlays
 
 def checked_segmenter(root: Path, model_dir: Any, preset: Any, options: Mapping[str, Any]) -> Segmenter:
     """Refuse bad weights and options before anything is copied."""
+    if "uqseg_version" not in metadata_of(root):
+        raise UqsegError(f"{root} is from before uqseg 0.6, and cannot be staged. Its models work with today's bundle.")
     for name, value in options.items():
         if is_path_option(name) or not is_literal(value):
             raise UqsegError(f"--{name} cannot go into a staged bundle, which takes only plain values and no paths.")

@@ -109,6 +109,10 @@ def test_it_refuses_missing_and_damaged_weights(oct_model, tmp_path):
     (oct_model.copy(tmp_path / "model").folder / "model.pt").write_bytes(b"cut")
     with pytest.raises(UqsegError, match="cut short"):
         run_zoo(OCT, model_dir=tmp_path / "model", output_dir=tmp_path / "dist")
+    metadata = shutil.copytree(ROOT / "bundles" / OCT, tmp_path / "old") / "configs" / "metadata.json"
+    metadata.write_text(metadata.read_text().replace("uqseg_version", "other"))
+    with pytest.raises(UqsegError, match="cannot be staged"):
+        run_zoo(str(tmp_path / "old"), model_dir=oct_model.folder, output_dir=tmp_path / "dist")
     assert not (tmp_path / "dist").exists()
 
 

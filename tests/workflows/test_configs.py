@@ -28,7 +28,8 @@ def test_monai_finds_every_standard_property(model, name, kind):
     workflow = ConfigWorkflow(str(bundle / "configs" / f"{name}.yaml"), workflow_type=kind, **options)
     workflow.initialize()
     assert workflow.check_properties() == []
-    assert read_json(bundle / "configs" / "metadata.json")["version"] == __version__
+    metadata = read_json(bundle / "configs" / "metadata.json")
+    assert metadata["version"] == metadata["uqseg_version"] == __version__
 
 
 @BUNDLES
