@@ -71,7 +71,7 @@ def _read(item: Mapping[str, Any], prepare: Prepare, read_label: ReadLabeld) -> 
         grid = read["scan"].grid
         sizes = grid.known_sizes
         facts |= {
-            "shape": "x".join(map(str, grid.shape[: 2 if grid.flat else 3])),
+            "shape": "x".join(map(str, grid.file_shape)),
             "spacing": "x".join(f"{size:.3g}" for size in sizes if size) if sizes else "unknown",
             "unit": grid.voxel_amount[1],
             "kind": read["scan"].kind,
@@ -100,7 +100,7 @@ def _check_classes(items: Sequence[Mapping[str, Any]], naming: Mapping[str, Any]
             holders.update(classes.known(item["label_values"], item["label_path"]))
         except UqsegError as error:
             refuse(error)
-    for name, value in zip(classes.names, classes.values, strict=True):
+    for name, value in classes.by_name.items():
         log.info(f"{name} (label value {value}) is in {counted(holders[value], 'case')}.")
 
 

@@ -120,6 +120,11 @@ def _settings_of(part: Any) -> Any:
     return [type(part).__name__, {k: v for k, v in vars(part).items() if k == "_modules" or not k.startswith("_")}]
 
 
+def stamp(path: Path) -> list[int]:
+    """A file's size and time, which show cheaply that it is unchanged."""
+    return [(stat := path.stat()).st_size, stat.st_mtime_ns]
+
+
 def sha256(path: Path) -> str:
     state = hashlib.sha256()
     with path.open("rb") as stream:

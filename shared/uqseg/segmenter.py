@@ -91,12 +91,10 @@ class Segmenter:
                 item["pred"] = self._inferer(item["image"][None], self._network)[0]
             output = postprocessed(self._postprocessing, item)
         grid = output["scan"].grid
-        spatial = grid.shape[: 2 if grid.flat else 3]
-        shape = scan.shape if isinstance(scan, MetaTensor) else spatial
-        like = scan if isinstance(scan, MetaTensor) else grid
+        shape, like = (scan.shape, scan) if isinstance(scan, MetaTensor) else (grid.file_shape, grid)
         probabilities = output.get("probabilities")
         if probabilities is not None:
-            probabilities = tensor_on_grid(np.moveaxis(probabilities, -1, 0), (-1, *spatial), like)
+            probabilities = tensor_on_grid(np.moveaxis(probabilities, -1, 0), (-1, *grid.file_shape), like)
         return Result(
             tensor_on_grid(self.model.classes.to_values(output["pred"]), shape, like),
             {name: tensor_on_grid(values, shape, like) for name, values in output["maps"].items()},

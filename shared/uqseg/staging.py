@@ -64,9 +64,7 @@ def copy_files(source: Path, target: Path, *patterns: str) -> None:
 def _described(metadata: dict[str, Any], model: Model, size_multiple: int) -> dict[str, Any]:
     image, pred = metadata["network_data_format"]["inputs"]["image"], metadata["network_data_format"]["outputs"]["pred"]
     # MONAI Label takes a key for a value in the mask. It is the channel too, unless the label values have gaps.
-    pred["channel_def"] = {"0": "background"} | dict(
-        zip(map(str, model.classes.values), model.classes.names, strict=True)
-    )
+    pred["channel_def"] = {"0": "background"} | {str(value): name for name, value in model.classes.by_name.items()}
     pred["num_channels"] = model.classes.channels
     # Normalisation needs more than one value at the coarsest level.
     image["spatial_shape"] = pred["spatial_shape"] = [f"{2 * size_multiple}*n"] * len(model.patch_size)

@@ -8,7 +8,7 @@ from .. import parallel
 from ..configs import config_files, refuse_unknown
 from ..console import log
 from ..data.splits import Splits
-from ..errors import UqsegError, user_error
+from ..errors import UqsegError, unwrapped
 from ..files import as_path
 from ..options import as_flag
 from ..workflows import open_workflow
@@ -30,8 +30,7 @@ def calibrate_trained(
     given = {**options, "calibration_cases": splits.cases, "overlays": list(overlays), "check_alone": None}
     given["fitter#again"] = False  # A run that resumes a finished model has nothing to do.
     try:
-        open_workflow(as_path(bundle_root), "calibrate", [], given).run()
-    except (UqsegError, RuntimeError) as error:
-        if not (cause := user_error(error)):
-            raise
-        log.warning(f"The model is saved, but not calibrated: {cause} Then run uqseg calibrate.")
+        with unwrapped():
+            open_workflow(as_path(bundle_root), "calibrate", [], given).run()
+    except UqsegError as error:
+        log.warning(f"The model is saved, but not calibrated: {error} Then run uqseg calibrate.")

@@ -24,6 +24,15 @@ class Classes:
     def channels(self) -> int:
         return len(self.values) + 1
 
+    @property
+    def by_name(self) -> dict[str, int]:
+        return dict(zip(self.names, self.values, strict=True))
+
+    @property
+    def are_channels(self) -> bool:
+        """Whether the values run from 1 without gaps."""
+        return self.values == list(range(1, self.channels))
+
     def known(self, present: list[int], source: Any) -> list[int]:
         """The classes' values that a label's values stand for."""
         if self.values == [1] and present == [_WHITE]:
@@ -40,7 +49,7 @@ class Classes:
         present = values_in(label)
         if self.known(present, source) != present:
             return label // _WHITE
-        if self.values == list(range(1, self.channels)):
+        if self.are_channels:
             return label
         table = np.zeros(256, np.uint8)
         table[self.values] = range(1, self.channels)

@@ -46,6 +46,10 @@ class Grid:
     distance_known: bool = True
 
     @property
+    def file_shape(self) -> tuple[int, ...]:
+        return self.shape[: 2 if self.flat else 3]
+
+    @property
     def areas_only(self) -> bool:
         return self.irregular or not self.distance_known
 
@@ -77,7 +81,7 @@ class Grid:
             None if self.areas_only and axis == self.slice_axis else size
             for axis, size in enumerate(self.spacing.round(6).tolist())
         ]
-        return sizes[: 2 if self.flat else 3]
+        return sizes[: len(self.file_shape)]
 
     @property
     def voxel_amount(self) -> tuple[float, str]:

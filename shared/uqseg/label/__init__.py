@@ -1,1 +1,1 @@
-"""MONAI Label. Only `app`, `tasks` and `server` need it installed."""
+"""MONAI Label. `convert`, `launch`, `predictions` and `reply` load without it."""

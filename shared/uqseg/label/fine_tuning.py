@@ -75,7 +75,7 @@ def by_name(label: Path, segments: Sequence[Mapping[str, Any]] | None, classes: 
     sent = {int(segment.get("idx", place)): str(segment["name"]) for place, segment in enumerate(segments or (), 1)}
     if not (names := _names_in_header(label) or sent):
         return label
-    values = {name.casefold(): value for name, value in zip(classes.names, classes.values, strict=True)}
+    values = {name.casefold(): value for name, value in classes.by_name.items()}
     voxels, table = stored.voxels.astype(np.uint8), np.zeros(256, np.uint8)
     for value in values_in(voxels):
         if names.get(value, "").casefold() not in values:

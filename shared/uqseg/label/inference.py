@@ -15,7 +15,8 @@ from ..data.formats.itk import write_nrrd
 from ..errors import UqsegError
 from ..model import WEIGHTS
 from ..options import one_of
-from .predictions import ENTROPY, MASK, Predictions, summary_in
+from ..results.case_files import ENTROPY, MASK
+from .predictions import Predictions, summary_in
 
 # In bits: the entropy of a 5%, a 15% and a 32% chance of another class.
 BANDS = {"uncertainty_low": 0.3, "uncertainty_medium": 0.6, "uncertainty_high": 0.9}
@@ -26,8 +27,7 @@ class Segmentation(InferTask):
     file = MASK
 
     def __init__(self, predictions: Predictions) -> None:
-        classes = predictions.model.classes
-        labels = dict(zip(classes.names, classes.values, strict=True))
+        labels = predictions.model.classes.by_name
         super().__init__(InferType.SEGMENTATION, labels, 3, metadata_of(predictions.root)["description"])
         self.predictions = predictions
 

@@ -80,7 +80,7 @@ def stage_app(root: Path, app: Path, model_dir: Any, preset: Any, options: dict[
     stage_bundle(root, staged, segmenter, preset, options)
     write_text(main, "from uqseg.label.app import App  # noqa: F401\n")
     classes = segmenter.model.classes
-    if classes.values != list(range(1, classes.channels)):
+    if not classes.are_channels:
         log.warning(f"3D Slicer numbers its segments 1, 2, ..., but the model's label values are {classes.values}.")
     if not tuned and not segmenter.calibration.fit:
         log.info(f"Not calibrated. {segmenter.calibration.why_not}")

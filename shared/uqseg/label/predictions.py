@@ -14,16 +14,14 @@ from ..configs import config_files
 from ..data.cases import Case
 from ..data.formats import write_nifti
 from ..data.studies import study_cases
-from ..files import digest, read_json, sha256, write_json
+from ..files import digest, read_json, sha256, stamp, write_json
 from ..model import CALIBRATION, RECORD, WEIGHTS, Model, open_model
-from ..results.case_files import SIMULATED_NOTE
+from ..results.case_files import ENTROPY, MASK, SIMULATED_NOTE, SUMMARY
 from ..segmenter import Segmenter
-
-MASK, ENTROPY, SUMMARY = "segmentation.nii.gz", "uncertainty.nii.gz", "summary.json"
 
 
 def _stamp(path: Path) -> list[int]:
-    return [(stat := path.stat()).st_size, stat.st_mtime_ns] if path.exists() else []
+    return stamp(path) if path.exists() else []
 
 
 class Predictions:
@@ -66,9 +64,8 @@ class Predictions:
         yield kept
 
     def _model_key(self) -> str:
-        return digest([self._settings, *(_stamp(self.model_dir / name) for name in (WEIGHTS, RECORD, CALIBRATION))])[
-            :16
-        ]
+        stamps = [_stamp(self.model_dir / name) for name in (WEIGHTS, RECORD, CALIBRATION)]
+        return digest([self._settings, *stamps])[:16]
 
     def _scan_key(self, case: Case) -> str:
         return digest([case, _stamp(case.image)])[:16]

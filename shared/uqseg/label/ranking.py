@@ -31,11 +31,11 @@ class UncertaintyScoring(ScoringMethod):
 
     def __call__(self, request: Mapping[str, Any], datastore: Any) -> dict[str, Any]:
         scores: dict[str, Any] = {}
-        # Meanwhile scans may be added or labelled, and the model fine-tuned.
+        # Meanwhile scans may be added or labelled, and the model fine-tuned. An outdated key is pending again.
         while pending := self.pending(datastore):
             for scan, key in pending.items():
-                path = Path(datastore.get_image_uri(scan))
-                if scan in datastore.get_unlabeled_images() and self.predictions.keys([path]) == [key]:
+                if scan in datastore.get_unlabeled_images():
+                    path = Path(datastore.get_image_uri(scan))
                     scores[scan] = self._score(path) | {"key": key, "ts": int(time.time())}
                     datastore.refresh()  # Or this process would write its older copy over the server's changes.
                     if scan in datastore.list_images():

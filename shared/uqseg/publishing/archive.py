@@ -1,7 +1,6 @@
 """`uqseg zoo`: a self-contained bundle with one trained model, as a folder and a zip file."""
 
 import shutil
-from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -65,15 +64,11 @@ def run_zoo(
 def _copy_model(model: Model, folder: Path) -> None:
     """Without `splits.json` and the folds, which name cases, and without the record of options."""
     record = read_json(model.folder / RECORD)
-    record["provenance"] = _public(record["provenance"])
+    record["provenance"] = {key: model.provenance[key] for key in _PUBLIC_PROVENANCE if key in model.provenance}
     write_json(folder / RECORD, record)
     for name in (WEIGHTS, CALIBRATION):
         if (model.folder / name).is_file():
             shutil.copyfile(model.folder / name, folder / name)
-
-
-def _public(provenance: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: provenance[key] for key in _PUBLIC_PROVENANCE if key in provenance}
 
 
 def _list_large_files(root: Path, url: str) -> None:

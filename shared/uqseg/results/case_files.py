@@ -20,9 +20,10 @@ from .pictures import Views
 from .viewer import Slicer
 
 SIMULATED_NOTE = "Model trained on simulated data"
-_MAP_FILES = {name: f"{name}.nii.gz" for name in (*MEASURES, *LEARNED_MAPS)} | {"entropy": "uncertainty.nii.gz"}
+MASK, ENTROPY, SUMMARY = "segmentation.nii.gz", "uncertainty.nii.gz", "summary.json"
+_MAP_FILES = {name: f"{name}.nii.gz" for name in (*MEASURES, *LEARNED_MAPS)} | {"entropy": ENTROPY}
 _FILES = (
-    *("summary.json", "report.html", "segmentation.nii.gz", "probabilities.nii.gz"),
+    *(SUMMARY, "report.html", MASK, "probabilities.nii.gz"),
     *(SEGMENTATION, UNCERTAINTY, *_MAP_FILES.values()),
 )
 
@@ -58,7 +59,7 @@ def write_case_files(
     """Write a postprocessed case, and return the summary as it was written."""
     remove_case_files(folder)
     grid, note = output["scan"].grid, SIMULATED_NOTE if model.simulated else ""
-    volumes = {"segmentation.nii.gz": model.classes.to_values(output["pred"])}
+    volumes = {MASK: model.classes.to_values(output["pred"])}
     volumes |= {_MAP_FILES[name]: values.astype(np.float32, copy=False) for name, values in output["maps"].items()}
     volumes |= {"probabilities.nii.gz": output["probabilities"]} if "probabilities" in output else {}
     with ThreadPoolExecutor(1) as pool:
@@ -69,5 +70,5 @@ def write_case_files(
         write_case_page(folder / "report.html", output, summary, views, slicer)
         for job in jobs:
             job.result()
-    write_json(folder / "summary.json", summary)
+    write_json(folder / SUMMARY, summary)
     return dict(summary)

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UqsegError
-from ..files import read_json, write_json
+from ..files import read_json, stamp, write_json
 
 _NOTE = ".finished.json"
 
 
 def _stamps(folder: Path, names: Any) -> dict[str, list[int]]:
-    return {name: [(stat := (folder / name).stat()).st_size, stat.st_mtime_ns] for name in names}
+    return {name: stamp(folder / name) for name in names}
 
 
 def mark_finished(folder: Path, key: str, files: list[str], summary: Mapping[str, Any]) -> None:
