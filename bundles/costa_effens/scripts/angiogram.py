@@ -11,6 +11,7 @@ from torch import Tensor
 
 from uqseg.data.cases import Case, case_of
 from uqseg.data.formats import read_grid
+from uqseg.data.formats.itk import alone_in_itk
 from uqseg.data.preprocess import Prepare, scale_between
 from uqseg.data.regrid import Regrid, resize
 from uqseg.data.scan import Grid, Scan
@@ -107,6 +108,7 @@ def to_ras(grid: Grid) -> tuple[tuple[int, ...], tuple[int, ...]]:
     return tuple(axes.tolist()), tuple(np.flatnonzero(direction[axes] < 0).tolist())
 
 
+@alone_in_itk()
 def _bias_field(image: Tensor) -> Tensor:
     """N4's field, fitted to the head on a coarse grid."""
     import SimpleITK as sitk

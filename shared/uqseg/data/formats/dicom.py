@@ -13,6 +13,7 @@ from ..scan import Header, Origin, check_size
 from .colour import grey_of
 from .dicom_geometry import Frame, arrange
 from .dicom_series import NOT_SCANS, damaged, read_header
+from .itk import alone_in_itk
 
 # 12-bit and lossless JPEG. ITK decodes them, and pydicom only with a plug-in under the GPL.
 _FOR_ITK = {"1.2.840.10008.1.2.4.51", "1.2.840.10008.1.2.4.57", "1.2.840.10008.1.2.4.70"}
@@ -89,6 +90,7 @@ def _pixels(file: Path) -> np.ndarray:
     return (pixels if pixels.size == math.prod(shape) else grey_of(file, pixels)).reshape(shape)
 
 
+@alone_in_itk()
 def _decoded_by_itk(data: Any) -> np.ndarray:
     """ITK gets the pixels alone, since it refuses or rescales by what else the header holds."""
     import pydicom

@@ -3,8 +3,11 @@
 import math
 import re
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Lock
 
 import numpy as np
 
@@ -16,6 +19,14 @@ from .nifti import BEST_COMPRESSION
 _NOTE_KEY = "Description"
 _POINTERS = {".mhd": r"ElementDataFile\s*=\s*(.*\S)", ".nhdr": r"data ?file:\s*(.*\S)"}
 _UNITS = {"m": "meter", "um": "micron", "µm": "micron", "micron": "micron", "microns": "micron", "mm": "mm", "": "mm"}
+_IN_ITK = Lock()
+
+
+@contextmanager
+def alone_in_itk() -> Iterator[None]:
+    """For every use of SimpleITK, which can crash the process when two threads are the first to use a part of it."""
+    with _IN_ITK:
+        yield
 
 
 def detached_data(path: Path) -> list[Path]:
@@ -25,6 +36,7 @@ def detached_data(path: Path) -> list[Path]:
     return [path.parent / pointer[1]] if pointer and (path.parent / pointer[1]).is_file() else []
 
 
+@alone_in_itk()
 def open_itk(path: Path) -> Header:
     import SimpleITK as sitk
 
@@ -45,6 +57,7 @@ def open_itk(path: Path) -> Header:
     affine[:spatial, :spatial] = steps[:spatial, :spatial]
     affine[:spatial, 3] = reader.GetOrigin()[:spatial]
 
+    @alone_in_itk()
     def load() -> np.ndarray:
         data = detached_data(path) if suffix_of(path) in _POINTERS else [path]
         if data and math.prod(reader.GetSize()) > data[0].stat().st_size * BEST_COMPRESSION:
@@ -81,6 +94,7 @@ def _unit(text: str) -> str:
     return _UNITS.get(named[1], "unknown") if named else "mm"
 
 
+@alone_in_itk()
 def write_metaimage(path: Path, voxels: np.ndarray, spacing: tuple[float, ...], *, note: str = "") -> None:
     import SimpleITK as sitk
 
@@ -91,6 +105,7 @@ def write_metaimage(path: Path, voxels: np.ndarray, spacing: tuple[float, ...], 
     sitk.WriteImage(image, str(path))
 
 
+@alone_in_itk()
 def nrrd_fields(path: Path) -> dict[str, str]:
     import SimpleITK as sitk
 
@@ -100,6 +115,7 @@ def nrrd_fields(path: Path) -> dict[str, str]:
     return {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
 
 
+@alone_in_itk()
 def write_nrrd(path: Path, voxels: np.ndarray, grid: Grid, *, compress: bool) -> None:
     import SimpleITK as sitk
 
